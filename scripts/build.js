@@ -1,0 +1,13 @@
+// Builds dist/: the compiled source, and the files that it loads at run time.
+import fs from 'node:fs';
+import path from 'node:path';
+import './generate.js';
+import { root, runTool } from './tool.js';
+
+const RUNTIME_FILES = ['libs/model/generated', 'libs/store/lua'];
+
+runTool('typescript/bin/tsc', ['-p', 'tsconfig.build.json']);
+for (const folder of RUNTIME_FILES) {
+  fs.cpSync(path.join(root, folder), path.join(root, 'dist', folder), { recursive: true });
+}
+fs.chmodSync(path.join(root, 'dist/cli/main.js'), 0o755);
