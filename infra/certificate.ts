@@ -1,0 +1,96 @@
+// The TLS certificate that Berth serves when it listens off loopback.
+import { createHash, createPrivateKey, X509Certificate } from 'node:crypto';
+import fs from 'node:fs';
+import net from 'node:net';
+import path from 'node:path';
+import { messageOf, type Log } from './log.js';
+import { isWildcard, LOOPBACK } from './ports.js';
+import { makePrivateDir, writePrivateFile } from './private-files.js';
+
+export interface CertificateFiles {
+  certFile: string;
+  keyFile: string;
+}
+
+export interface Certificate extends CertificateFiles {
+  certPem: string;
+  keyPem: string;
+  /** SHA-256 of the server's certificate in DER form, as lower-case hex. */
+  pin: string;
+}
+
+export interface CertificateOptions {
+  /** Where a generated certificate is kept. */
+  dir: string;
+  /** The names and addresses that clients dial, besides loopback. */
+  hosts: readonly string[];
+  /** The user's own PEM files, in place of a generated certificate. */
+  files?: CertificateFiles;
+  log: Log;
+}
+
+const DAY_MS = 86_400_000;
+const VALID_MS = 3650 * DAY_MS;
+const LOOPBACK_NAMES = ['localhost', LOOPBACK, '::1'];
+
+/** A stored certificate is kept even if the hosts change, since a new one would lock out all who pinned it. */
+export async function ensureCertificate({ dir, hosts, files, log }: CertificateOptions): Promise<Certificate> {
+  const dialled = hosts.filter((host) => !isWildcard(host));
+  const stored = { certFile: path.resolve(dir, 'cert.pem'), keyFile: path.resolve(dir, 'key.pem') };
+  if (!files && !fs.existsSync(stored.certFile)) await generate(stored, [...new Set([...dialled, ...LOOPBACK_NAMES])]);
+
+  const remedy = files
+    ? 'Give a current PEM certificate for this machine, and its unencrypted key.'
+    : `Delete ${stored.certFile} to get a new one; everyone then needs a new join string.`;
+  const certificate = read(files ?? stored, remedy);
+  const x509 = new X509Certificate(certificate.certPem);
+  const unnamed = dialled.filter((host) => !(net.isIP(host) ? x509.checkIP(host) : x509.checkHost(host)));
+  if (unnamed.length > 0) log.warn(`${certificate.certFile} does not name ${unnamed.join(', ')}. ${remedy}`);
+  return certificate;
+}
+
+export function certificatePin(certPem: string): string {
+  return createHash('sha256').update(new X509Certificate(certPem).raw).digest('hex');
+}
+
+function read({ certFile, keyFile }: CertificateFiles, remedy: string): Certificate {
+  const parse = <T>(file: string, what: string, decode: (pem: string) => T): [string, T] => {
+    try {
+      const pem = fs.readFileSync(file, 'utf8');
+      return [pem, decode(pem)];
+    } catch (error) {
+      throw new Error(`Cannot read ${what} from ${file} (${messageOf(error)}). ${remedy}`, { cause: error });
+    }
+  };
+  const [certPem, x509] = parse(certFile, 'a certificate', (pem) => new X509Certificate(pem));
+  const [keyPem, key] = parse(keyFile, 'a private key', (pem) => createPrivateKey({ key: pem, passphrase: '' }));
+  if (!x509.checkPrivateKey(key)) throw new Error(`${keyFile} is not the key of ${certFile}. ${remedy}`);
+  if (Date.parse(x509.validTo) < Date.now()) throw new Error(`${certFile} expired on ${x509.validTo}. ${remedy}`);
+  return { certFile, keyFile, certPem, keyPem, pin: certificatePin(certPem) };
+}
+
+async function generate({ certFile, keyFile }: CertificateFiles, hosts: string[]): Promise<void> {
+  const malformed = hosts.find((host) => !net.isIP(host) && !/^[\w.-]+$/.test(host));
+  if (malformed !== undefined) throw new Error(`${JSON.stringify(malformed)} is not a host name or an IP address.`);
+  // Loaded only now: it is large, and runs once in the life of a BERTH_HOME.
+  const selfsigned = await import('selfsigned');
+  const altNames = hosts.map((host) =>
+    net.isIP(host) ? { type: 7 as const, ip: host } : { type: 2 as const, value: host },
+  );
+  const pems = await selfsigned.generate([{ name: 'commonName', value: 'Berth' }], {
+    keyType: 'ec',
+    algorithm: 'sha256',
+    // A joining machine's clock may be behind this one's.
+    notBeforeDate: new Date(Date.now() - DAY_MS),
+    notAfterDate: new Date(Date.now() + VALID_MS),
+    extensions: [
+      { name: 'basicConstraints', cA: false, critical: true },
+      { name: 'extKeyUsage', serverAuth: true },
+      { name: 'subjectAltName', altNames },
+    ],
+  });
+  makePrivateDir(path.dirname(certFile));
+  // The key goes first, so that a certificate on disk always has its key.
+  writePrivateFile(keyFile, pems.private);
+  writePrivateFile(certFile, pems.cert);
+}

@@ -1,0 +1,9 @@
+/** The part of a logger that this folder needs; a pino logger fits. */
+export interface Log {
+  info(message: string): void;
+  warn(message: string): void;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

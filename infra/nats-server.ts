@@ -1,0 +1,114 @@
+// The private nats-server of `berth up`.
+import path from 'node:path';
+import { findBinary, type Binary } from './binaries.js';
+import type { CertificateFiles } from './certificate.js';
+import type { Log } from './log.js';
+import { renderAuthorization, type NatsUser } from './nats-users.js';
+import { hostAndPort, isLoopback, isWildcard, LOOPBACK, onPort } from './ports.js';
+import { makePrivateDir, writePrivateFile } from './private-files.js';
+import { ServerProcess, type ServerCommand } from './server-process.js';
+import { Supervisor, type PrivateServer, type Supervision } from './supervisor.js';
+
+export interface NatsServerOptions {
+  /** Holds its configuration and its streams. */
+  dir: string;
+  /** Loopback by default. Any other address needs `users` and `tls`. */
+  host?: string;
+  /** 0 picks a free one, which restarts keep. */
+  port: number;
+  /** Without them, anyone who can reach the port may do anything. */
+  users?: readonly NatsUser[];
+  tls?: CertificateFiles;
+  log: Log;
+}
+
+export interface NatsServer extends PrivateServer {
+  /** Resolves once the server uses exactly these users, and disconnects all others. A failure keeps the old ones. */
+  setUsers(users: readonly NatsUser[]): Promise<void>;
+}
+
+type NatsConfig = Omit<NatsServerOptions, 'log'>;
+
+const RELOAD_TIMEOUT_MS = 15_000;
+const RELOAD_RESULT = /\[INF\] Reloaded server configuration|\[ERR\] Failed to reload server configuration/;
+// A fleet that reconnects all at once takes longer than the default of 2 s to get through its handshakes.
+const TLS_TIMEOUT_S = 10;
+
+export async function startNatsServer({ log, ...options }: NatsServerOptions): Promise<NatsServer> {
+  const { host = LOOPBACK, users, tls } = options;
+  if (!isLoopback(host) && !(users && tls)) {
+    throw new Error(`NATS may listen on ${host} only with users and TLS. Give it both, or listen on ${LOOPBACK}.`);
+  }
+  const binary = await findBinary('nats-server', log);
+  const dir = path.resolve(options.dir);
+  return onPort(host, options.port, async (port) => {
+    const config = { ...options, dir, port };
+    const command = prepareNats(binary, config);
+    const url = `${tls ? 'tls' : 'nats'}://${hostAndPort(isWildcard(host) ? LOOPBACK : host, port)}`;
+    const first = await new ServerProcess(command).ready();
+    return new SupervisedNats(first, { command, url, warningLine: /\[(WRN|ERR|FTL)\]/, log }, config);
+  });
+}
+
+/** Writes the configuration, followed by any further lines, and gives the command that runs it. */
+export function prepareNats(binary: Binary, config: NatsConfig, furtherLines: string[] = []): ServerCommand {
+  const { dir, port } = config;
+  const args = ['--config', writeConfig(config, furtherLines)];
+  return { name: 'nats-server', binary, args, dir, port, readyLine: /\[INF\] Server is ready/ };
+}
+
+function writeConfig({ dir, host = LOOPBACK, port, users, tls }: NatsConfig, furtherLines: string[] = []): string {
+  const lines = [
+    `host: ${quote(host)}`,
+    `port: ${port}`,
+    `jetstream { store_dir: ${quote(dir)} }`,
+    ...(tls ? [renderTls(tls)] : []),
+    ...(users ? [renderAuthorization(users)] : []),
+    ...furtherLines,
+  ];
+  const file = path.join(dir, 'nats.conf');
+  makePrivateDir(dir);
+  writePrivateFile(file, `${lines.join('\n')}\n`);
+  return file;
+}
+
+function renderTls({ certFile, keyFile }: CertificateFiles): string {
+  const [cert, key] = [certFile, keyFile].map((file) => quote(path.resolve(file)));
+  return `tls { cert_file: ${cert}, key_file: ${key}, timeout: ${TLS_TIMEOUT_S} }`;
+}
+
+function quote(text: string): string {
+  return `"${text.replace(/["\\\n\r]/g, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`)}"`;
+}
+
+class SupervisedNats extends Supervisor implements NatsServer {
+  #config: NatsConfig;
+  #lastReload: Promise<unknown> = Promise.resolve();
+
+  constructor(first: ServerProcess, supervision: Supervision, config: NatsConfig) {
+    super(first, supervision);
+    this.#config = config;
+  }
+
+  setUsers(users: readonly NatsUser[]): Promise<void> {
+    // In turn, because the log does not say which signal a result belongs to.
+    const reload = this.#lastReload.then(() => this.#reload({ ...this.#config, users }));
+    this.#lastReload = reload.catch(() => undefined);
+    return reload;
+  }
+
+  async #reload(config: NatsConfig): Promise<void> {
+    const server = await this.running(RELOAD_TIMEOUT_MS);
+    writeConfig(config);
+    try {
+      const result = server.nextLogLine(RELOAD_RESULT, RELOAD_TIMEOUT_MS);
+      server.signal('SIGHUP');
+      const line = await result;
+      if (line.includes('[ERR]')) throw new Error(`nats-server kept its old users: ${line.split('[ERR] ')[1]}`);
+      this.#config = config;
+    } catch (error) {
+      writeConfig(this.#config);
+      throw error;
+    }
+  }
+}

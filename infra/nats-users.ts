@@ -1,0 +1,94 @@
+// NATS permissions are what binds a principal to its own subjects: services trust the name in a subject.
+import bcrypt from 'bcryptjs';
+
+export type NatsRole = 'viewer' | 'client' | 'agent' | 'admin' | 'service';
+
+export interface NatsUser {
+  cluster: string;
+  principal: string;
+  role: NatsRole;
+  /** From `hashPassword`. */
+  passwordHash: string;
+}
+
+interface Permissions {
+  publish: string[];
+  subscribe: string[];
+  /** May send one reply to each request that it receives. */
+  answers: boolean;
+}
+
+// Passwords are long and random, so a slow hash would add nothing but seconds to a fleet's reconnect.
+const BCRYPT_COST = 4;
+const BCRYPT_HASH = /^\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}$/;
+const SUBJECT_TOKEN = /^[\w@+-]{1,128}$/;
+const JETSTREAM = ['$JS.API.>', '$JS.ACK.>', '$JS.FC.>'];
+
+export function hashPassword(password: string): string {
+  if (password === '' || bcrypt.truncates(password)) throw new Error('A NATS password must have 1 to 72 bytes.');
+  return bcrypt.hashSync(password, BCRYPT_COST);
+}
+
+export function natsUserName({ cluster, principal }: Pick<NatsUser, 'cluster' | 'principal'>): string {
+  return `${cluster}.${principal}`;
+}
+
+/** The `authorization` block of a nats-server configuration. */
+export function renderAuthorization(users: readonly NatsUser[]): string {
+  checkUsers(users);
+  return ['authorization {', '  users: [', ...users.flatMap(renderUser), '  ]', '}', ''].join('\n');
+}
+
+function permissionsOf({ cluster, principal, role }: NatsUser): Permissions {
+  const root = `berth.${cluster}`;
+  const api = `${root}.api.${principal}.*`;
+  const [inbox, notice, agent, node] = ['inbox', 'notice', 'agent', 'node'].map(
+    (kind) => `${root}.${kind}.${principal}.>`,
+  ) as [string, string, string, string];
+  const events = `${root}.events.>`;
+  switch (role) {
+    case 'viewer':
+    case 'client':
+      return { publish: [api], subscribe: [inbox, notice, events], answers: false };
+    case 'agent':
+      // It may reach the API so that it is told `forbidden`; a publish that NATS denies only times out.
+      return { publish: [api, agent], subscribe: [inbox, node], answers: true };
+    case 'admin':
+      return { publish: [api, agent], subscribe: [inbox, notice, events, node], answers: true };
+    case 'service':
+      return { publish: [`${root}.>`, ...JETSTREAM], subscribe: [`${root}.>`], answers: false };
+    default:
+      throw new Error(`${JSON.stringify(role)} is not a role. Use viewer, client, agent, admin or service.`);
+  }
+}
+
+function renderUser(user: NatsUser): string[] {
+  const { publish, subscribe, answers } = permissionsOf(user);
+  const allow = (subjects: string[]): string => `{ allow: [${subjects.map((subject) => `"${subject}"`).join(', ')}] }`;
+  return [
+    '    {',
+    `      user: "${natsUserName(user)}"`,
+    `      password: "${user.passwordHash}"`,
+    '      permissions: {',
+    `        publish: ${allow(publish)}`,
+    `        subscribe: ${allow(subscribe)}`,
+    ...(answers ? ['        allow_responses: true'] : []),
+    '      }',
+    '    }',
+  ];
+}
+
+function checkUsers(users: readonly NatsUser[]): void {
+  if (users.length === 0) throw new Error('NATS needs at least one user: with none it lets everyone in.');
+  const seen = new Set<string>();
+  for (const user of users) {
+    for (const token of [user.cluster, user.principal]) {
+      if (SUBJECT_TOKEN.test(token)) continue;
+      throw new Error(`${JSON.stringify(token)} cannot name a NATS user. Use up to 128 letters, digits and _ - + @.`);
+    }
+    const name = natsUserName(user);
+    if (!BCRYPT_HASH.test(user.passwordHash)) throw new Error(`The password of ${name} is not a bcrypt hash.`);
+    if (seen.has(name)) throw new Error(`The NATS user ${name} is listed twice.`);
+    seen.add(name);
+  }
+}

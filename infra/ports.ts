@@ -1,0 +1,48 @@
+import { once } from 'node:events';
+import net from 'node:net';
+
+export const LOOPBACK = '127.0.0.1';
+const FREE_PORT_ATTEMPTS = 5;
+
+export class PortInUseError extends Error {
+  constructor(program: string, port: number) {
+    super(`${program} cannot listen on port ${port}: it is in use. Stop the program that has it, or choose another.`);
+  }
+}
+
+export async function freePort(host = LOOPBACK): Promise<number> {
+  const probe = net.createServer().listen(0, host);
+  await once(probe, 'listening').catch((error: Error) => {
+    throw new Error(`Cannot listen on ${host} (${error.message}). Choose an address of this machine.`);
+  });
+  const { port } = probe.address() as net.AddressInfo;
+  await once(probe.close(), 'close');
+  return port;
+}
+
+/** Starts something on `port`. For port 0 it picks a free one, and picks again if another program got there first. */
+export async function onPort<T>(host: string, port: number, start: (port: number) => Promise<T>): Promise<T> {
+  if (!Number.isInteger(port) || port < 0 || port > 65_535) {
+    throw new Error(`${port} is not a port. Use a whole number up to 65535, or 0 for any free port.`);
+  }
+  if (port !== 0) return start(port);
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await start(await freePort(host));
+    } catch (error) {
+      if (!(error instanceof PortInUseError) || attempt === FREE_PORT_ATTEMPTS) throw error;
+    }
+  }
+}
+
+export function isLoopback(host: string): boolean {
+  return host === 'localhost' || host === '::1' || (net.isIPv4(host) && host.startsWith('127.'));
+}
+
+export function isWildcard(host: string): boolean {
+  return host === '0.0.0.0' || host === '::';
+}
+
+export function hostAndPort(host: string, port: number): string {
+  return net.isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
+}

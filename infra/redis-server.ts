@@ -1,0 +1,55 @@
+// The private redis-server of `berth up`.
+import { createHash } from 'node:crypto';
+import path from 'node:path';
+import { findBinary, type Binary } from './binaries.js';
+import type { Log } from './log.js';
+import { LOOPBACK, onPort } from './ports.js';
+import { makePrivateDir, writePrivateFile } from './private-files.js';
+import { ServerProcess, type ServerCommand } from './server-process.js';
+import { Supervisor, type PrivateServer } from './supervisor.js';
+
+export interface RedisServerOptions {
+  /** Holds its configuration and its data. */
+  dir: string;
+  /** 0 picks a free one, which restarts keep. */
+  port: number;
+  password: string;
+  log: Log;
+}
+
+/** The server's `url` holds the password, so it is not for logs. */
+export async function startRedisServer({ dir, port, password, log }: RedisServerOptions): Promise<PrivateServer> {
+  if (!password) throw new Error('Redis needs a password: without one, every user of this machine could change it.');
+  const binary = await findBinary('redis-server', log);
+  // Only the hash is written, because Redis prints a line of its configuration that it cannot read.
+  const user = `user default on #${createHash('sha256').update(password).digest('hex')} ~* &* +@all`;
+  return onPort(LOOPBACK, port, async (chosenPort) => {
+    const command = prepareRedis(binary, { dir: path.resolve(dir), port: chosenPort }, [user]);
+    const url = `redis://:${encodeURIComponent(password)}@${LOOPBACK}:${chosenPort}`;
+    const first = await new ServerProcess(command).ready();
+    return new Supervisor(first, { command, url, warningLine: /\d # /, log });
+  });
+}
+
+/** Writes the configuration, followed by any further lines, and gives the command that runs it. */
+export function prepareRedis(
+  binary: Binary,
+  { dir, port }: { dir: string; port: number },
+  furtherLines: string[],
+): ServerCommand {
+  const lines = [
+    `bind ${LOOPBACK}`,
+    `port ${port}`,
+    // No reply precedes the fsync of its write, and nothing is ever dropped to make room.
+    'appendonly yes',
+    'appendfsync always',
+    'maxmemory-policy noeviction',
+    // The append-only file has everything, so a snapshot would only cost a fork.
+    'save ""',
+    ...furtherLines,
+  ];
+  const file = path.join(dir, 'redis.conf');
+  makePrivateDir(dir);
+  writePrivateFile(file, `${lines.join('\n')}\n`);
+  return { name: 'redis-server', binary, args: [file], dir, port, readyLine: /Ready to accept connections/ };
+}

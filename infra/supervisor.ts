@@ -1,0 +1,125 @@
+// Keeps a server running until it is stopped, and passes on its warnings.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, type Log } from './log.js';
+import { ServerProcess, type ServerCommand } from './server-process.js';
+
+export interface PrivateServer {
+  readonly url: string;
+  readonly port: number;
+  /** Changes with each restart. */
+  readonly pid: number;
+  /** Calls the listener with the new pid, each time the server died and is ready again. */
+  onRestart(listener: (pid: number) => void): void;
+  stop(): Promise<void>;
+}
+
+export interface Supervision {
+  command: ServerCommand;
+  url: string;
+  /** Log lines that the operator should see. */
+  warningLine: RegExp;
+  log: Log;
+}
+
+const MIN_RESTART_DELAY_MS = 50;
+const MAX_RESTART_DELAY_MS = 5_000;
+const STABLE_AFTER_MS = 5_000;
+// Anyone who can reach the port can make the server log a warning.
+const MAX_WARNINGS_PER_MINUTE = 20;
+
+export class Supervisor implements PrivateServer {
+  readonly url: string;
+  readonly port: number;
+  readonly #supervision: Supervision;
+  readonly #stopping = new AbortController();
+  readonly #restartListeners: ((pid: number) => void)[] = [];
+  #process: ServerProcess;
+  #recovery: Promise<void> = Promise.resolve();
+  #restartDelayMs = MIN_RESTART_DELAY_MS;
+  #warnings = { minute: 0, count: 0 };
+
+  /** Takes over a process that is ready. */
+  constructor(first: ServerProcess, supervision: Supervision) {
+    this.url = supervision.url;
+    this.port = supervision.command.port;
+    this.#supervision = supervision;
+    this.#process = first;
+    this.#watch();
+  }
+
+  get pid(): number {
+    return this.#process.pid;
+  }
+
+  onRestart(listener: (pid: number) => void): void {
+    this.#restartListeners.push(listener);
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await this.#process.stop();
+    await this.#recovery;
+  }
+
+  /** The current process, after waiting for a restart that is under way. */
+  protected async running(timeoutMs: number): Promise<ServerProcess> {
+    const { name } = this.#supervision.command;
+    const recovered = await Promise.race([this.#recovery.then(() => true), sleep(timeoutMs, false, { ref: false })]);
+    if (this.#stopping.signal.aborted) throw new Error(`${name} has been stopped.`);
+    if (!recovered) throw new Error(`${name} is down and has not restarted yet. Try again once it has.`);
+    return this.#process;
+  }
+
+  #watch(): void {
+    const { command, warningLine, log } = this.#supervision;
+    const readyMs = performance.now();
+    this.#process.onLogLine((line) => {
+      if (warningLine.test(line) && !this.#stopping.signal.aborted) this.#passOn(line);
+    });
+    void this.#process.exited.then((how) => {
+      if (this.#stopping.signal.aborted) return;
+      log.warn(`${command.name} ${how}; restarting it`);
+      if (performance.now() - readyMs > STABLE_AFTER_MS) this.#restartDelayMs = MIN_RESTART_DELAY_MS;
+      this.#recovery = this.#restart();
+    });
+  }
+
+  async #restart(): Promise<void> {
+    const { command, log } = this.#supervision;
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      try {
+        await sleep(this.#restartDelayMs, undefined, { signal });
+        this.#restartDelayMs = Math.min(this.#restartDelayMs * 2, MAX_RESTART_DELAY_MS);
+        this.#process = new ServerProcess(command);
+        await this.#process.ready();
+        signal.throwIfAborted();
+        this.#watch();
+        return this.#announceRestart();
+      } catch (error) {
+        if (!signal.aborted) log.warn(`${command.name} did not restart; trying again. ${messageOf(error)}`);
+      }
+    }
+  }
+
+  #announceRestart(): void {
+    const { command, log } = this.#supervision;
+    log.info(`${command.name} is running again, as process ${this.pid}`);
+    for (const listener of this.#restartListeners) {
+      try {
+        listener(this.pid);
+      } catch (error) {
+        log.warn(`The restart of ${command.name} could not be recorded: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  #passOn(line: string): void {
+    const { command, log } = this.#supervision;
+    const minute = Math.floor(performance.now() / 60_000);
+    if (minute !== this.#warnings.minute) this.#warnings = { minute, count: 0 };
+    const count = ++this.#warnings.count;
+    if (count <= MAX_WARNINGS_PER_MINUTE) log.warn(`${command.name}: ${line}`);
+    if (count === MAX_WARNINGS_PER_MINUTE + 1) log.warn(`${command.name}: leaving out this minute's other warnings`);
+  }
+}

@@ -1,0 +1,127 @@
+// A disposable server process that a test can break. Nothing restarts it but the test.
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { findBinary } from '../../infra/binaries.js';
+import { prepareNats } from '../../infra/nats-server.js';
+import { LOOPBACK, onPort } from '../../infra/ports.js';
+import { prepareRedis } from '../../infra/redis-server.js';
+import { ServerProcess, type ServerCommand } from '../../infra/server-process.js';
+
+export interface TestServer {
+  readonly url: string;
+  readonly port: number;
+  readonly pid: number;
+  readonly dir: string;
+  /** SIGKILL; resolves when the process is gone. */
+  kill(): Promise<void>;
+  /** Starts it again, on the same port with the same data. Does nothing if it runs. */
+  start(): Promise<void>;
+  freeze(): void;
+  thaw(): void;
+  /** Deletes its data. A running server is killed first and started again, empty; a killed one stays down. */
+  wipe(): Promise<void>;
+  /** Ends it and deletes its folder. */
+  stop(): Promise<void>;
+}
+
+export async function startLocalNats(configLines: string[] = [], port = 0): Promise<TestServer> {
+  const binary = await findBinary('nats-server', console);
+  return startLocal('nats', port, (at) => prepareNats(binary, at, configLines));
+}
+
+export async function startLocalRedis(configLines: string[] = []): Promise<TestServer> {
+  const binary = await findBinary('redis-server', console);
+  return startLocal('redis', 0, (at) => prepareRedis(binary, at, configLines));
+}
+
+export async function startLocal(
+  scheme: string,
+  port: number,
+  prepare: (at: { dir: string; port: number }) => ServerCommand,
+): Promise<TestServer> {
+  const dir = fs.mkdtempSync(path.join(os.tmpdir(), `berth-${scheme}-`));
+  try {
+    return await onPort(LOOPBACK, port, async (chosen) => {
+      const server = new LocalServer(`${scheme}://${LOOPBACK}:${chosen}`, chosen, dir, prepare);
+      await server.start();
+      return server;
+    });
+  } catch (error) {
+    fs.rmSync(dir, { recursive: true, force: true });
+    throw error;
+  }
+}
+
+/** Builds a group of servers, each passed through `keep`. If that fails halfway, those that started are stopped. */
+export async function startGroup<T>(
+  build: (keep: (server: TestServer) => TestServer) => Promise<T>,
+): Promise<T & { stop(): Promise<void> }> {
+  const servers: TestServer[] = [];
+  const stop = async () => void (await Promise.all(servers.map((server) => server.stop())));
+  try {
+    const group = await build((server) => {
+      servers.push(server);
+      return server;
+    });
+    return { ...group, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+class LocalServer implements TestServer {
+  #command: ServerCommand;
+  #process: ServerProcess | undefined;
+
+  constructor(
+    readonly url: string,
+    readonly port: number,
+    readonly dir: string,
+    private readonly prepare: (at: { dir: string; port: number }) => ServerCommand,
+  ) {
+    this.#command = prepare({ dir, port });
+  }
+
+  get pid() {
+    return this.#running().pid;
+  }
+
+  async start() {
+    if (this.#process) return;
+    const started = new ServerProcess(this.#command);
+    this.#process = started;
+    void started.exited.then(() => (this.#process = undefined));
+    await started.ready();
+  }
+
+  async kill() {
+    await this.#process?.kill();
+  }
+
+  freeze() {
+    this.#running().signal('SIGSTOP');
+  }
+
+  thaw() {
+    this.#process?.signal('SIGCONT');
+  }
+
+  async wipe() {
+    const wasRunning = this.#process !== undefined;
+    await this.stop();
+    this.#command = this.prepare({ dir: this.dir, port: this.port });
+    if (wasRunning) await this.start();
+  }
+
+  async stop() {
+    await this.kill();
+    fs.rmSync(this.dir, { recursive: true, force: true });
+  }
+
+  #running() {
+    if (!this.#process) throw new Error(`${this.url} is not running.`);
+    return this.#process;
+  }
+}
