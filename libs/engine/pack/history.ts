@@ -1,0 +1,73 @@
+import type { Ask } from './shapes.js';
+
+export const HISTORY_LENGTH = 4096;
+
+/** Asks are counted in this many hashed kinds, so any variety of shapes takes the same memory. */
+const KINDS = 251;
+/** The mix has drifted when counts differ, beyond chance, by this part of the history. */
+const DRIFT = 0.02;
+
+/** The latest GPU asks, and whether their mix has moved since it was last learned. */
+export class History {
+  readonly #asks: Ask[] = [];
+  readonly #kindAt = new Uint8Array(HISTORY_LENGTH);
+  readonly #counts = new Uint16Array(KINDS);
+  readonly #learnedCounts = new Uint16Array(KINDS);
+  #seen = 0;
+
+  /** In no useful order. */
+  get asks(): readonly Ask[] {
+    return this.#asks;
+  }
+
+  get seen(): number {
+    return this.#seen;
+  }
+
+  add(ask: Ask): void {
+    const slot = this.#seen % HISTORY_LENGTH;
+    if (this.#seen >= HISTORY_LENGTH) this.#count(this.#kindAt[slot] ?? 0, -1);
+    const kind = kindOf(ask);
+    this.#count(kind, 1);
+    this.#kindAt[slot] = kind;
+    this.#asks[slot] = ask;
+    this.#seen++;
+  }
+
+  markLearned(): void {
+    this.#learnedCounts.set(this.#counts);
+  }
+
+  hasDrifted(): boolean {
+    let beyondChance = 0;
+    this.#counts.forEach((now, kind) => {
+      const before = this.#learnedCounts[kind] ?? 0;
+      // Two samples of one mix give counts whose difference has a standard deviation of sqrt(now + before).
+      beyondChance += Math.max(0, Math.abs(now - before) - 3 * Math.sqrt(now + before));
+    });
+    return beyondChance > DRIFT * HISTORY_LENGTH;
+  }
+
+  #count(kind: number, change: number): void {
+    this.#counts[kind] = (this.#counts[kind] ?? 0) + change;
+  }
+}
+
+function kindOf(ask: Ask): number {
+  let hash = stir(stir(1, ask.gpuCount), Math.ceil(ask.gpuMilli / 10));
+  hash = stir(stir(hash, roughly(ask.cpuMilli)), roughly(ask.ramBytes));
+  for (const model of ask.gpuModels) {
+    for (let at = 0; at < model.length; at++) hash = stir(hash, model.charCodeAt(at));
+  }
+  return (hash >>> 0) % KINDS;
+}
+
+/** Steps of about a fifth. */
+function roughly(amount: number): number {
+  return Math.round(4 * Math.log2(amount + 1));
+}
+
+/** One step of FNV-1a. */
+function stir(hash: number, value: number): number {
+  return Math.imul(hash ^ value, 0x01000193);
+}

@@ -1,0 +1,2 @@
+export { Packer } from './packer.js';
+export type { Ask, Room } from './shapes.js';

@@ -1,0 +1,96 @@
+import { History, HISTORY_LENGTH } from './history.js';
+import { gpuDemandMilli, WHOLE_GPU_MILLI, type Ask, type Room } from './shapes.js';
+import { Supply } from './supply.js';
+import { Valuation } from './valuation.js';
+
+/** Once the history is full, it is checked for drift after this many GPU asks. */
+const REVIEW_EVERY = HISTORY_LENGTH / 4;
+/** Best fit only settles near ties: a whole GPU's difference in fit weighs as two thousandths of a GPU wasted. */
+const FIT_WEIGHT = 0.002;
+
+/**
+ * The `pack` strategy: put each ask where it takes least from the GPU work that the fleet can still be expected to
+ * serve. Within an epoch every answer is a pure function of its arguments, so callers may keep answers until it ends.
+ */
+export class Packer {
+  readonly #history = new History();
+  readonly #supply = new Supply();
+  #valuation = this.#learn();
+  #epoch = 0;
+  #nextReview = 1;
+
+  /** Changes whenever `cost` or `chooseGpus` may answer differently, and only in `observe`. */
+  get epoch(): number {
+    return this.#epoch;
+  }
+
+  /** Call once for each request, before it is placed. */
+  observe(ask: Ask): void {
+    if (gpuDemandMilli(ask) > 0) this.#history.add(ask);
+    if (this.#reviewMix() || this.#supply.hasDrifted()) {
+      this.#valuation = this.#learn();
+      this.#epoch++;
+    }
+  }
+
+  /** A node joined (positive amounts) or left (negative). It takes effect in a later epoch. */
+  changeSupply(gpuModel: string, gpus: number, cpuMilli: number, ramBytes: number): void {
+    this.#supply.change(gpuModel, gpus, cpuMilli, ramBytes);
+  }
+
+  /** Picks `ask.gpuCount` of the eligible indexes, each of which has room. Among equals, the first. */
+  chooseGpus(room: Room, ask: Ask, eligible: readonly number[]): number[] {
+    if (ask.gpuMilli === WHOLE_GPU_MILLI || ask.gpuCount === 0) return eligible.slice(0, ask.gpuCount);
+    if (ask.gpuCount > 1) {
+      return eligible
+        .toSorted((a, b) => this.#gpuCost(room, ask, a) - this.#gpuCost(room, ask, b))
+        .slice(0, ask.gpuCount);
+    }
+    let best = 0;
+    let bestCost = Infinity;
+    for (const gpu of eligible) {
+      const cost = this.#gpuCost(room, ask, gpu);
+      if (cost < bestCost) {
+        best = gpu;
+        bestCost = cost;
+      }
+    }
+    return [best];
+  }
+
+  /** Finite, and lower is better. The ask fits the room on these GPUs. */
+  cost(room: Room, ask: Ask, gpus: readonly number[]): number {
+    return this.#valuation.nodeLoss(room, ask, gpus) + FIT_WEIGHT * slackMilli(room, ask, gpus);
+  }
+
+  #gpuCost(room: Room, ask: Ask, gpu: number): number {
+    const freeMilli = room.gpuFreeMilli[gpu] ?? 0;
+    return this.#valuation.gpuLoss(freeMilli, ask.gpuMilli) + FIT_WEIGHT * freeMilli;
+  }
+
+  /** Whether to learn the mix again: each time the history doubles, and once it is full only when it has drifted. */
+  #reviewMix(): boolean {
+    const { seen } = this.#history;
+    if (seen < this.#nextReview) return false;
+    this.#nextReview = seen < HISTORY_LENGTH ? 2 * seen : seen + REVIEW_EVERY;
+    return seen <= HISTORY_LENGTH || this.#history.hasDrifted();
+  }
+
+  #learn(): Valuation {
+    this.#history.markLearned();
+    this.#supply.markLearned();
+    return new Valuation([this.#supply.evenAsk(), ...this.#history.asks], this.#supply.gpusByModel);
+  }
+}
+
+/** How loosely the ask fits: the tightest GPU first, then the node with least left over. */
+function slackMilli(room: Room, ask: Ask, gpus: readonly number[]): number {
+  let slack = 0;
+  for (const gpu of gpus) slack += (room.gpuFreeMilli[gpu] ?? 0) - ask.gpuMilli;
+  for (const freeMilli of room.gpuFreeMilli) slack += freeMilli / 8;
+  const cpuLeft = (room.cpuMilli - ask.cpuMilli) / Math.max(1, room.totalCpuMilli);
+  const ramLeft = (room.ramBytes - ask.ramBytes) / Math.max(1, room.totalRamBytes);
+  // Busy GPUs come free again and then need their CPU, so any CPU node is a closer fit than any GPU node.
+  const hasGpus = room.gpuFreeMilli.length > 0 ? WHOLE_GPU_MILLI : 0;
+  return slack + 50 * (cpuLeft + ramLeft) + hasGpus;
+}

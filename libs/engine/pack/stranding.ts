@@ -1,0 +1,36 @@
+import { gpuDemandMilli, totalGpuDemandMilli, type Ask } from './shapes.js';
+
+/** The curve runs from nothing to four times the mix's mean ratio, and is flat from there. */
+const STEPS_TO_MEAN = 32;
+const STEPS = 4 * STEPS_TO_MEAN;
+
+/** How much free GPU capacity would stay idle for lack of CPU, or of RAM, at the ratios that the mix asks for. */
+export class Stranding {
+  readonly #stepsPerRatio: number;
+  readonly #curve = new Float64Array(STEPS + 1);
+
+  constructor(asks: readonly Ask[], amountOf: (ask: Ask) => number) {
+    const demandMilli = totalGpuDemandMilli(asks);
+    const amount = asks.reduce((sum, ask) => sum + amountOf(ask), 0);
+    this.#stepsPerRatio = amount > 0 ? (STEPS_TO_MEAN * demandMilli) / amount : 0;
+
+    const demandAtStep = new Float64Array(STEPS + 1);
+    for (const ask of asks) {
+      const step = Math.min(STEPS, Math.round((this.#stepsPerRatio * amountOf(ask)) / gpuDemandMilli(ask)));
+      demandAtStep[step] = (demandAtStep[step] ?? 0) + gpuDemandMilli(ask) / demandMilli;
+    }
+    // Work that wants `wanted` for each GPU, on a node that has `had`, can use had / wanted of its GPUs.
+    demandAtStep.forEach((demand, wanted) => {
+      for (let had = 0; had < wanted; had++) this.#curve[had] = (this.#curve[had] ?? 0) + demand * (1 - had / wanted);
+    });
+  }
+
+  /** From 0 to 1. `gpuMilli` is above zero. */
+  partStranded(freeAmount: number, gpuMilli: number): number {
+    const position = (Math.max(0, freeAmount) * this.#stepsPerRatio) / gpuMilli;
+    if (position >= STEPS) return 0;
+    const step = position | 0;
+    const below = this.#curve[step] ?? 0;
+    return below + ((this.#curve[step + 1] ?? 0) - below) * (position - step);
+  }
+}

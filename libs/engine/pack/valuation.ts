@@ -1,0 +1,67 @@
+import { fillableByHole } from './fillable.js';
+import { Reach } from './reach.js';
+import { scarcityByModel } from './scarcity.js';
+import { WHOLE_GPU_MILLI, type Ask, type Room } from './shapes.js';
+import { Stranding } from './stranding.js';
+
+/** Below 1, because a node short of CPU is not sent the average ask: it is sent those that need little. */
+const STRANDING_WEIGHT = 0.5;
+/** Small, because GPUs that some asks cannot reach are still filled by the others. */
+const REACH_WEIGHT = 0.1;
+/** Small, so that a scarce model settles near ties and is never saved at the price of a large hole. */
+const SCARCITY_WEIGHT = 0.05;
+
+/** What free capacity is worth under one mix of asks, in the thousandths of a GPU that it can be expected to serve. */
+export class Valuation {
+  readonly #fillable: Float64Array;
+  readonly #cpu: Stranding;
+  readonly #ram: Stranding;
+  readonly #reach: Reach;
+  readonly #scarcity: ReadonlyMap<string, number>;
+
+  /** There is at least one ask, and each needs some GPU. */
+  constructor(asks: readonly Ask[], gpusByModel: ReadonlyMap<string, number>) {
+    this.#fillable = fillableByHole(asks);
+    this.#cpu = new Stranding(asks, (ask) => ask.cpuMilli);
+    this.#ram = new Stranding(asks, (ask) => ask.ramBytes);
+    this.#reach = new Reach(asks);
+    this.#scarcity = scarcityByModel(asks, gpusByModel);
+  }
+
+  /** The worth that one GPU loses by taking a share. */
+  gpuLoss(freeMilli: number, shareMilli: number): number {
+    return (this.#fillable[freeMilli] ?? 0) - (this.#fillable[freeMilli - shareMilli] ?? 0);
+  }
+
+  /** The worth that a node loses by taking an ask on these GPUs. */
+  nodeLoss(room: Room, ask: Ask, gpus: readonly number[]): number {
+    let fillableMilli = 0;
+    let wholeGpus = 0;
+    for (const freeMilli of room.gpuFreeMilli) {
+      fillableMilli += this.#fillable[freeMilli] ?? 0;
+      if (freeMilli === WHOLE_GPU_MILLI) wholeGpus++;
+    }
+    if (fillableMilli === 0) return 0;
+    const scarcity = this.#scarcity.size > 0 ? (this.#scarcity.get(room.gpuModel) ?? 0) : 0;
+    const before = this.#worth(fillableMilli, wholeGpus, room.cpuMilli, room.ramBytes, scarcity);
+
+    for (const gpu of gpus) {
+      const freeMilli = room.gpuFreeMilli[gpu] ?? 0;
+      fillableMilli -= this.gpuLoss(freeMilli, ask.gpuMilli);
+      if (freeMilli === WHOLE_GPU_MILLI) wholeGpus--;
+    }
+    const cpuMilli = room.cpuMilli - ask.cpuMilli;
+    const ramBytes = room.ramBytes - ask.ramBytes;
+    return before - this.#worth(fillableMilli, wholeGpus, cpuMilli, ramBytes, scarcity);
+  }
+
+  #worth(fillableMilli: number, wholeGpus: number, cpuMilli: number, ramBytes: number, scarcity: number): number {
+    if (fillableMilli <= 0) return 0;
+    const stranded = Math.max(
+      this.#cpu.partStranded(cpuMilli, fillableMilli),
+      this.#ram.partStranded(ramBytes, fillableMilli),
+    );
+    const unreached = 1 - this.#reach.partFitting(cpuMilli, ramBytes, wholeGpus);
+    return fillableMilli * (1 - STRANDING_WEIGHT * stranded - REACH_WEIGHT * unreached + SCARCITY_WEIGHT * scarcity);
+  }
+}
