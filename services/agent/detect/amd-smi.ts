@@ -1,0 +1,58 @@
+import { MAX_GPUS, type DetectedGpu } from './facts.js';
+import {
+  field,
+  list,
+  modelName,
+  parseJsonOutput,
+  pciAddress,
+  serialNumber,
+  sizeBytes,
+  versionText,
+  wholeNumber,
+} from './values.js';
+
+/** The per-GPU entries of any amd-smi JSON: a bare array in ROCm 6, under `gpu_data` from ROCm 7. */
+function entries(output: string): unknown[] {
+  const document = parseJsonOutput(output);
+  return list(field(document, 'gpu_data') ?? document)
+    .filter((entry) => wholeNumber(field(entry, 'gpu')) !== undefined)
+    .slice(0, MAX_GPUS);
+}
+
+/** A plain number or string before ROCm 6.1, `{ value, unit }` since. */
+function amountBytes(amount: unknown): number | undefined {
+  if (typeof amount !== 'object') return sizeBytes(amount, 'mb');
+  return sizeBytes([field(amount, 'value'), field(amount, 'unit')].join(' '), 'mb');
+}
+
+/** Reads `amd-smi static --json` and `amd-smi list --json`. */
+export function parseAmdSmiDevices(staticOutput: string, listOutput: string): DetectedGpu[] {
+  const listed = entries(listOutput);
+  return entries(staticOutput).map((entry) => {
+    const listing = listed.find((candidate) => field(candidate, 'gpu') === field(entry, 'gpu'));
+    const uuid = /^[\da-f-]{16,64}$/i.exec(String(field(listing, 'uuid')))?.[0];
+    // With no serial the UUID is made from the model alone, and every such card has the same one.
+    const hasSerial = serialNumber(field(entry, 'asic', 'asic_serial')) !== undefined;
+    return {
+      vendor: 'amd',
+      index: Number(field(entry, 'gpu')),
+      model: modelName(field(entry, 'asic', 'market_name')) ?? modelName(field(entry, 'board', 'product_name')),
+      uuid: hasSerial ? uuid : undefined,
+      pciAddress: pciAddress(field(entry, 'bus', 'bdf')) ?? pciAddress(field(listing, 'bdf')),
+      driverVersion: versionText(field(entry, 'driver', 'version') ?? field(entry, 'driver', 'driver_version')),
+      memory: { totalBytes: amountBytes(field(entry, 'vram', 'size')) },
+    };
+  });
+}
+
+/** Adds `amd-smi metric --mem-usage --json` to the devices, leaving out those that it does not mention. */
+export function withAmdSmiUsage(devices: DetectedGpu[], metricOutput: string): DetectedGpu[] {
+  const metrics = entries(metricOutput);
+  return devices.flatMap((device) => {
+    const entry = metrics.find((candidate) => Number(field(candidate, 'gpu')) === device.index);
+    if (entry === undefined) return [];
+    const read = (name: string): number | undefined => amountBytes(field(entry, 'mem_usage', name));
+    const totalBytes = read('total_vram') ?? device.memory.totalBytes;
+    return [{ ...device, memory: { totalBytes, usedBytes: read('used_vram'), freeBytes: read('free_vram') } }];
+  });
+}

@@ -1,0 +1,153 @@
+import { findCgroup, type Cgroup } from './cgroup.js';
+import { readCpu, type CpuFacts } from './cpu.js';
+import { readDisk, type Disk } from './disk.js';
+import type { DetectedGpu, GpuSurvey, Problem } from './facts.js';
+import { GpuWatch } from './gpus.js';
+import { Host, type HostOptions } from './host.js';
+import { readListeningPorts } from './ports.js';
+import { readRam, type Ram } from './ram.js';
+import { readSoftware, type Software } from './software.js';
+
+/** What was found at one moment. What could not be read is absent, and `problems` says why. */
+export interface Machine extends Software {
+  architecture: string;
+  operatingSystem: string;
+  cpu?: CpuFacts;
+  ram?: Ram;
+  disk?: Disk;
+  listeningPorts?: number[];
+  gpus: DetectedGpu[];
+  problems: Problem[];
+}
+
+export interface DetectorOptions extends HostOptions {
+  /** The disk that is reported is the one that holds this path. */
+  dataPath: string;
+}
+
+interface StaticFacts extends Software {
+  cpu: CpuFacts;
+  memoryCgroup: Cgroup;
+}
+
+const FILE_DEADLINE_MS = 5000;
+/** Each call to a tool has its own timeout; this only catches a read of sysfs that a stuck driver never answers. */
+const TOOLS_DEADLINE_MS = 60_000;
+
+export class Detector {
+  private readonly host: Host;
+  private readonly gpuWatch: GpuWatch;
+  private readonly unfinished = new Set<string>();
+  private facts?: StaticFacts;
+  private factsAreStale = true;
+  private lastSurvey: GpuSurvey = { gpus: [], problems: [] };
+  private running: Promise<unknown> = Promise.resolve();
+  private next?: Promise<Machine>;
+
+  constructor(private readonly options: DetectorOptions) {
+    this.host = new Host(options);
+    this.gpuWatch = new GpuWatch(this.host);
+  }
+
+  /** A sample that begins after this call. Samples never overlap, and callers that wait together share one. */
+  sample(): Promise<Machine> {
+    this.next ??= this.running.then(() => {
+      this.next = undefined;
+      return this.takeSample();
+    });
+    this.running = this.next;
+    return this.next;
+  }
+
+  /** Makes the next sample read the cached facts again. */
+  refresh(): void {
+    this.factsAreStale = true;
+  }
+
+  stop(): void {
+    this.host.stop();
+  }
+
+  private async takeSample(): Promise<Machine> {
+    const problems: Problem[] = [];
+    const read = <T>(source: string, deadlineMs: number, probe: () => Promise<T>): Promise<T | undefined> =>
+      this.guard(source, deadlineMs, probe).catch(
+        (error: Error) => void problems.push({ source, message: error.message }),
+      );
+
+    if (this.factsAreStale)
+      this.facts = (await read('system', TOOLS_DEADLINE_MS, () => this.readFacts())) ?? this.facts;
+    const { facts, host } = this;
+    const [survey, ram, disk, listeningPorts] = await Promise.all([
+      read('gpu', TOOLS_DEADLINE_MS, () => this.gpuWatch.survey()),
+      facts && read('ram', FILE_DEADLINE_MS, () => readRam(host, facts.memoryCgroup)),
+      read('disk', FILE_DEADLINE_MS, () => readDisk(this.options.dataPath)),
+      read('ports', FILE_DEADLINE_MS, () => readListeningPorts(host)),
+    ]);
+    this.lastSurvey = survey ?? withoutAnswer(this.lastSurvey);
+    const gpus = this.lastSurvey.gpus.map((gpu) => (gpu.unified ? withSharedMemory(gpu, ram) : gpu));
+    return {
+      architecture: host.architecture,
+      operatingSystem: host.platform,
+      cpu: facts?.cpu,
+      ram,
+      disk,
+      listeningPorts,
+      gpus,
+      runtimes: { ...facts?.runtimes, ...driverRuntimes(this.lastSurvey) },
+      features: [...(facts?.features ?? []), ...gpuFeatures(gpus)],
+      problems: [...this.lastSurvey.problems, ...problems],
+    };
+  }
+
+  private async readFacts(): Promise<StaticFacts> {
+    const { host } = this;
+    const [software, cpu, memoryCgroup] = await Promise.all([
+      readSoftware(host),
+      readCpu(host),
+      findCgroup(host, 'memory'),
+      this.gpuWatch.findSources(),
+    ]);
+    this.factsAreStale = false;
+    return { ...software, cpu, memoryCgroup };
+  }
+
+  /** A read of a dead mount cannot be cancelled, so it is given up on, and not repeated until it returns. */
+  private guard<T>(source: string, deadlineMs: number, probe: () => Promise<T>): Promise<T> {
+    if (this.unfinished.has(source)) return Promise.reject(new Error('an earlier reading has not returned'));
+    this.unfinished.add(source);
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => reject(new Error(`no answer within ${deadlineMs / 1000} s`)), deadlineMs).unref();
+      probe()
+        .finally(() => {
+          clearTimeout(timer);
+          this.unfinished.delete(source);
+        })
+        .then(resolve, reject);
+    });
+  }
+}
+
+function withoutAnswer(survey: GpuSurvey): GpuSurvey {
+  return { ...survey, gpus: survey.gpus.map((gpu) => ({ ...gpu, fault: 'the driver did not answer' })) };
+}
+
+function withSharedMemory(gpu: DetectedGpu, ram: Ram | undefined): DetectedGpu {
+  const freeBytes = gpu.fault ? undefined : ram?.availableBytes;
+  const usedBytes = ram && freeBytes !== undefined ? ram.totalBytes - freeBytes : undefined;
+  return { ...gpu, memory: { totalBytes: ram?.totalBytes, usedBytes, freeBytes } };
+}
+
+/** `cuda` is the newest version that the driver runs, which is what a program with its own CUDA libraries needs. */
+function driverRuntimes({ gpus, cudaVersion }: GpuSurvey): Record<string, string> {
+  const driver = gpus.find((gpu) => gpu.driverVersion)?.driverVersion;
+  return { ...(cudaVersion && { cuda: cudaVersion }), ...(driver && { driver }) };
+}
+
+function gpuFeatures(gpus: DetectedGpu[]): string[] {
+  return [
+    ...(gpus.some((gpu) => gpu.linkGroup !== undefined) ? ['nvlink'] : []),
+    ...(gpus.some((gpu) => gpu.mig) ? ['mig'] : []),
+    ...(gpus.some((gpu) => gpu.unified) ? ['unified-memory'] : []),
+  ];
+}

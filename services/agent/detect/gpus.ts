@@ -1,0 +1,100 @@
+import { AmdProbe } from './amd.js';
+import { readAppleGpu } from './apple.js';
+import { gpuKey, MAX_GPUS, type DetectedGpu, type GpuSurvey, type Problem } from './facts.js';
+import type { Host } from './host.js';
+import { NvidiaProbe } from './nvidia.js';
+import { findCards, readIntelCards, readTegra } from './sysfs.js';
+import { visibleGpus } from './visible.js';
+
+const NO_NVIDIA_SMI: Problem = {
+  source: 'nvidia',
+  message: 'an NVIDIA card is present, but nvidia-smi was not found',
+  advice: "Install NVIDIA's driver, or put nvidia-smi on the agent's PATH.",
+};
+
+/** Surveys every vendor, and remembers each card so that one that stops answering is reported rather than forgotten. */
+export class GpuWatch {
+  private nvidia?: NvidiaProbe;
+  private amd?: AmdProbe;
+  private tegra?: DetectedGpu;
+  private apple?: DetectedGpu;
+  private hasIntel = false;
+  private hasNvidiaCard = false;
+  private cudaVersion?: string;
+  private readonly known = new Map<string, DetectedGpu>();
+  /** Decided when a card is first seen: indexes move when another card goes missing. */
+  private readonly hidden = new Map<string, Problem>();
+
+  constructor(private readonly host: Host) {}
+
+  /** Looks for tools and drivers, again if they were installed since. */
+  async findSources(): Promise<void> {
+    this.nvidia = (await NvidiaProbe.find(this.host)) ?? this.nvidia;
+    this.amd ??= await AmdProbe.find(this.host);
+    this.tegra = await readTegra(this.host);
+    this.apple = await readAppleGpu(this.host);
+    this.hasIntel = (await findCards(this.host, 'intel')).length > 0;
+    this.hasNvidiaCard = (await findCards(this.host, 'nvidia')).length > 0;
+  }
+
+  async survey(): Promise<GpuSurvey> {
+    const [nvidia, amd, intel] = await Promise.all([
+      this.surveyNvidia(),
+      this.amd?.survey(),
+      this.hasIntel ? readIntelCards(this.host) : [],
+    ]);
+    const problems = [...nvidia.problems, ...(amd?.problems ?? [])];
+    const found = [...nvidia.gpus, ...(amd?.gpus ?? []), ...intel, ...(this.apple ? [this.apple] : [])];
+    const gpus = this.remember(this.offered(found), problems);
+    this.cudaVersion = nvidia.cudaVersion ?? this.cudaVersion;
+    return { gpus, problems: [...problems, ...this.hidden.values()], cudaVersion: this.cudaVersion };
+  }
+
+  private async surveyNvidia(): Promise<GpuSurvey> {
+    if (this.tegra && !this.nvidia) return { gpus: [this.tegra], problems: [] };
+    if (!this.nvidia) return { gpus: [], problems: this.hasNvidiaCard ? [NO_NVIDIA_SMI] : [] };
+    return this.nvidia.survey();
+  }
+
+  private offered(found: DetectedGpu[]): DetectedGpu[] {
+    const visible = new Map(visibleGpus(found, this.host.env).map((gpu) => [gpuKey(gpu), gpu]));
+    const hasCard = this.hasNvidiaCard || found.some((gpu) => !gpu.integrated);
+    return found.flatMap((gpu) => {
+      const key = gpuKey(gpu);
+      const hide = (reason: string): unknown =>
+        this.hidden.set(key, {
+          source: gpu.vendor,
+          message: `${gpu.model ?? 'GPU'} (${key}) is not offered: ${reason}`,
+        });
+      if (!this.known.has(key) && !this.hidden.has(key)) {
+        if (!visible.has(key)) hide("the agent's *_VISIBLE_DEVICES variables hide it");
+        else if (gpu.integrated && hasCard) hide('it is an integrated display GPU beside a real card');
+      }
+      return this.hidden.has(key) ? [] : [visible.get(key) ?? gpu];
+    });
+  }
+
+  private remember(present: DetectedGpu[], problems: Problem[]): DetectedGpu[] {
+    for (const [key, gpu] of this.known) {
+      const fault = problems.find(({ source }) => source === gpu.vendor)?.message ?? 'the driver no longer lists it';
+      this.known.set(key, { ...unread(gpu), fault });
+    }
+    for (const gpu of present) {
+      const key = gpuKey(gpu);
+      if (this.known.has(key) || this.known.size < MAX_GPUS) this.known.set(key, keepFacts(gpu, this.known.get(key)));
+    }
+    return [...this.known.values()];
+  }
+}
+
+function unread(gpu: DetectedGpu): DetectedGpu {
+  const mig = gpu.mig?.map((device) => ({ ...device, memory: { totalBytes: device.memory.totalBytes } }));
+  return { ...gpu, memory: { totalBytes: gpu.memory.totalBytes }, processes: undefined, mig };
+}
+
+/** A sick card stops telling its size and links, which have not changed. */
+function keepFacts(gpu: DetectedGpu, before: DetectedGpu | undefined): DetectedGpu {
+  const wentDark = !gpu.unified && gpu.memory.totalBytes === undefined && before?.memory.totalBytes !== undefined;
+  if (before && (wentDark || gpu.fault)) return { ...before, fault: gpu.fault ?? 'its memory can no longer be read' };
+  return { ...gpu, computeCapability: gpu.computeCapability ?? before?.computeCapability };
+}

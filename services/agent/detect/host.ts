@@ -1,0 +1,63 @@
+import { constants } from 'node:fs';
+import { access, readdir, readFile } from 'node:fs/promises';
+import { delimiter, join } from 'node:path';
+import { ToolRunner, type ToolResult } from './tool.js';
+
+export interface HostOptions {
+  /** Where /proc, /sys and the like are found. */
+  root?: string;
+  env?: NodeJS.ProcessEnv;
+  platform?: NodeJS.Platform;
+  architecture?: string;
+  toolTimeoutMs?: number;
+}
+
+/** Everything that detection may look at. Nothing here throws: what cannot be read is undefined or empty. */
+export class Host {
+  readonly env: NodeJS.ProcessEnv;
+  readonly platform: NodeJS.Platform;
+  readonly architecture: string;
+  private readonly root: string;
+  private readonly tools: ToolRunner;
+
+  constructor(options: HostOptions = {}) {
+    this.root = options.root ?? '/';
+    this.env = options.env ?? process.env;
+    this.platform = options.platform ?? process.platform;
+    this.architecture = options.architecture ?? process.arch;
+    this.tools = new ToolRunner({ ...this.env, LC_ALL: 'C' }, options.toolTimeoutMs);
+  }
+
+  read(path: string): Promise<string | undefined> {
+    return readFile(join(this.root, path), 'utf8').then(
+      (text) => text.trim(),
+      () => undefined,
+    );
+  }
+
+  list(path: string): Promise<string[]> {
+    return readdir(join(this.root, path)).catch(() => []);
+  }
+
+  /** Looks on PATH, then in the folders where the vendor installs the tool without putting it on PATH. */
+  async findTool(name: string, vendorFolders: string[] = []): Promise<string | undefined> {
+    const onPath = (this.env.PATH ?? '').split(delimiter).filter(Boolean);
+    for (const folder of [...onPath, ...vendorFolders.map((path) => join(this.root, path))]) {
+      try {
+        await access(join(folder, name), constants.X_OK);
+        return join(folder, name);
+      } catch {
+        continue;
+      }
+    }
+    return undefined;
+  }
+
+  run(tool: string | undefined, args: string[]): Promise<ToolResult> {
+    return tool === undefined ? Promise.resolve({ outcome: 'missing' }) : this.tools.run(tool, args);
+  }
+
+  stop(): void {
+    this.tools.stop();
+  }
+}

@@ -1,0 +1,146 @@
+import { gpuKey, type DetectedGpu, type GpuSurvey, type Problem } from './facts.js';
+import type { Host } from './host.js';
+import { GPU_QUERIES, parseNvidiaCsv, parseRows, queryArgs } from './nvidia-csv.js';
+import { parseLinkGroups, parseListing, parsePlainReport, type ListedGpu } from './nvidia-text.js';
+import { parseNvidiaXml, type NvidiaReport } from './nvidia-xml.js';
+import { describeFailure, outputOf, type ToolResult } from './tool.js';
+import { sizeBytes, versionText, wholeNumber } from './values.js';
+
+const WSL_FOLDER = '/usr/lib/wsl/lib';
+const UNIFIED_MODELS = /\b(GB10|Orin|Thor|Xavier|Tegra|nvgpu)\b/i;
+const PROCESS_FIELDS = ['gpu_uuid', 'pid', 'used_memory'];
+const HUNG_ADVICE = 'The driver may be stuck: look for Xid errors in `dmesg`.';
+const ADVICE_BY_STATUS: Record<number, string> = {
+  4: "Give the agent's user access to /dev/nvidia*.",
+  9: 'Load the NVIDIA kernel module, or reboot after a driver update.',
+  12: 'Install the NVML library that matches the driver.',
+  15: 'A GPU fell off the bus: reset it or reboot.',
+};
+
+/** What takes further calls to learn, and holds for as long as the same devices are present. */
+interface Details {
+  devices: string;
+  listing: ListedGpu[];
+  computeCapabilities: Map<string | undefined, string | undefined>;
+  linkGroups: Map<number, number>;
+  cudaVersion?: string;
+}
+
+/** Asks nvidia-smi, in whichever way it will answer. */
+export class NvidiaProbe {
+  private details?: Details;
+  private hang?: ToolResult;
+
+  constructor(
+    private readonly host: Host,
+    private readonly tool: string,
+  ) {}
+
+  static async find(host: Host): Promise<NvidiaProbe | undefined> {
+    const tool = await host.findTool('nvidia-smi', [WSL_FOLDER]);
+    return tool === undefined ? undefined : new NvidiaProbe(host, tool);
+  }
+
+  async survey(): Promise<GpuSurvey> {
+    this.hang = undefined;
+    const first = await this.run(['-q', '-x']);
+    const xml = parseNvidiaXml(outputOf(first));
+    const report = xml ?? (await this.askInCsv()) ?? (await this.askEachDevice());
+    const succeeded = first.outcome === 'exited' && (first.code === 0 || (!xml && first.code === 2));
+    const problems = report && succeeded ? [] : [this.problem(this.hang ?? first)];
+    if (!report) return { gpus: [], problems };
+    const details = await this.detailsOf(report);
+    const gpus = report.gpus.map((gpu) => withDetails(gpu, details));
+    return { gpus, problems, cudaVersion: report.cudaVersion ?? details.cudaVersion };
+  }
+
+  /** After one call hangs, the rest of the survey would only hang too. */
+  private async run(args: string[]): Promise<ToolResult> {
+    const result = this.hang ?? (await this.host.run(this.tool, args));
+    if (result.outcome === 'hung') this.hang = result;
+    return result;
+  }
+
+  private async output(args: string[]): Promise<string> {
+    return outputOf(await this.run(args));
+  }
+
+  private async askInCsv(): Promise<NvidiaReport | undefined> {
+    for (const fields of GPU_QUERIES) {
+      const gpus = parseNvidiaCsv(await this.output(queryArgs('gpu', fields)), fields);
+      // Cards that were known by UUID must not come back as new, nameless ones.
+      if (gpus.length === 0 || (this.details?.listing.length && !gpus.some((gpu) => gpu.uuid))) continue;
+      await this.addProcesses(gpus);
+      if (gpus.some((gpu) => gpu.mig)) {
+        const { mig } = parsePlainReport(await this.output(['-q']));
+        for (const gpu of gpus) gpu.mig &&= mig.get(gpu.pciAddress ?? '') ?? [];
+      }
+      return { gpus };
+    }
+    return undefined;
+  }
+
+  private async addProcesses(gpus: DetectedGpu[]): Promise<void> {
+    const result = await this.run(queryArgs('compute-apps', PROCESS_FIELDS));
+    if (result.outcome !== 'exited' || result.code !== 0) return;
+    for (const gpu of gpus) gpu.processes = [];
+    for (const row of parseRows(result.stdout, PROCESS_FIELDS)) {
+      const pid = wholeNumber(row.pid);
+      const gpu = gpus.find(({ uuid }) => uuid === row.gpu_uuid);
+      if (pid !== undefined) gpu?.processes?.push({ pid, usedBytes: sizeBytes(row.used_memory, 'mb') });
+    }
+  }
+
+  /** One bad card can spoil the report for all of them, while each of the others still answers for itself. */
+  private async askEachDevice(): Promise<NvidiaReport | undefined> {
+    const listed = parseListing(await this.output(['-L']));
+    const report: NvidiaReport = { gpus: [] };
+    for (const { index, uuid } of listed.length > 0 ? listed : (this.details?.listing ?? [])) {
+      const single = parseNvidiaXml(await this.output(['-q', '-x', '-i', uuid]));
+      const gpu = single?.gpus.find((candidate) => candidate.uuid === uuid);
+      if (gpu) report.gpus.push({ ...gpu, index });
+      report.cudaVersion ??= single?.cudaVersion;
+    }
+    return report.gpus.length > 0 ? report : undefined;
+  }
+
+  private async detailsOf({ gpus, cudaVersion }: NvidiaReport): Promise<Details> {
+    const devices = gpus.map((gpu) => `${gpuKey(gpu)}/${gpu.mig?.map((mig) => mig.instanceId).join()}`).join();
+    if (this.details?.devices === devices) return this.details;
+    const fields = ['uuid', 'compute_cap'];
+    const capabilities = parseRows(await this.output(queryArgs('gpu', fields)), fields);
+    const details: Details = {
+      devices,
+      computeCapabilities: new Map(capabilities.map((row) => [row.uuid, versionText(row.compute_cap)])),
+      listing: parseListing(await this.output(['-L'])),
+      linkGroups: parseLinkGroups(gpus.length > 1 ? await this.output(['topo', '-m']) : ''),
+      cudaVersion: cudaVersion ?? parsePlainReport(await this.output(['-q'])).cudaVersion,
+    };
+    if (!this.hang) this.details = details;
+    return details;
+  }
+
+  private problem(result: ToolResult): Problem {
+    const advice = result.outcome === 'exited' ? ADVICE_BY_STATUS[result.code] : HUNG_ADVICE;
+    return {
+      source: 'nvidia',
+      message: describeFailure(this.tool, result),
+      advice: advice ?? "Run `nvidia-smi` as the agent's user to see the whole message.",
+    };
+  }
+}
+
+function withDetails(gpu: DetectedGpu, details: Details): DetectedGpu {
+  const listed = details.listing.find(({ uuid }) => uuid === gpu.uuid);
+  // A report that skips a bad card renumbers those after it; the listing and the link matrix do not.
+  const index = listed?.index ?? gpu.index;
+  return {
+    ...gpu,
+    index,
+    computeCapability: details.computeCapabilities.get(gpu.uuid),
+    linkGroup: details.linkGroups.get(index),
+    mig: gpu.mig?.map((device) => ({ ...device, ...listed?.mig.find((entry) => entry.index === device.index) })),
+    // Unknown memory alone does not prove a shared pool: old and lost cards have none either.
+    unified: UNIFIED_MODELS.test(gpu.model ?? '') || undefined,
+  };
+}

@@ -1,0 +1,11 @@
+import type { Host } from './host.js';
+
+const LISTENING_PORT = /^ *\d+: [\dA-F]+:([\dA-F]{4}) [\dA-F]+:0000 0A /gm;
+
+/** The TCP ports that something listens on, in ascending order. Undefined where the kernel does not list them. */
+export async function readListeningPorts(host: Host): Promise<number[] | undefined> {
+  const tables = await Promise.all([host.read('/proc/net/tcp'), host.read('/proc/net/tcp6')]);
+  if (tables.every((table) => table === undefined)) return undefined;
+  const ports = [...tables.join('\n').matchAll(LISTENING_PORT)].map((match) => parseInt(match[1] ?? '', 16));
+  return [...new Set(ports)].sort((a, b) => a - b);
+}

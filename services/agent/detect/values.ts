@@ -1,0 +1,82 @@
+// Tools print words ("N/A", "GPU is lost") in place of values and the list of words is open, so each reader here
+// accepts only what looks right and gives undefined for the rest.
+
+const UNIT_BYTES: Record<string, number> = { b: 1, kb: 2 ** 10, mb: 2 ** 20, gb: 2 ** 30 };
+const MAX_TEXT_LENGTH = 64;
+const MAX_EXCERPT_LENGTH = 160;
+
+/** Follows a path through parsed JSON or XML of unknown shape. */
+export function field(value: unknown, ...path: string[]): unknown {
+  let current = value;
+  for (const key of path) {
+    if (typeof current !== 'object' || current === null) return undefined;
+    current = (current as Record<string, unknown>)[key];
+  }
+  return current;
+}
+
+export function list(value: unknown): unknown[] {
+  if (Array.isArray(value)) return value;
+  return value === undefined || value === null ? [] : [value];
+}
+
+function scalar(value: unknown): string {
+  return typeof value === 'string' || typeof value === 'number' ? String(value).trim() : '';
+}
+
+export function wholeNumber(value: unknown): number | undefined {
+  const text = scalar(value);
+  return /^\d+$/.test(text) && Number.isSafeInteger(Number(text)) ? Number(text) : undefined;
+}
+
+/** GPU tools and the kernel mean powers of two by kB, MB and GB. */
+export function sizeBytes(value: unknown, defaultUnit: 'b' | 'mb'): number | undefined {
+  const match = /^(\d+(?:\.\d+)?)\s*([kmg]i?b|b)?$/.exec(scalar(value).toLowerCase());
+  if (!match) return undefined;
+  const bytes = Math.floor(Number(match[1]) * (UNIT_BYTES[match[2]?.replace('i', '') ?? defaultUnit] ?? NaN));
+  return Number.isSafeInteger(bytes) ? bytes : undefined;
+}
+
+export function versionText(value: unknown): string | undefined {
+  return /^\d[\w.+-]*/.exec(scalar(value))?.[0].slice(0, MAX_TEXT_LENGTH);
+}
+
+export function modelName(value: unknown): string | undefined {
+  const text = printable(scalar(value));
+  const isPlaceholder = /^(\[.*\]|n\/a|unknown.*|gpu is lost|0x[\da-f]+|)$/i.test(text);
+  return isPlaceholder ? undefined : text.slice(0, MAX_TEXT_LENGTH).trim();
+}
+
+/** One spelling for `00000000:0B:00.0` and `0000:0b:00.0`. */
+export function pciAddress(value: unknown): string | undefined {
+  const match = /^(?:0000)?([\da-f]{4,8}:[\da-f]{2}:[\da-f]{2}\.\d)$/.exec(scalar(value).toLowerCase());
+  return match?.[1];
+}
+
+export function nvidiaUuid(value: unknown): string | undefined {
+  return /^(?:GPU|MIG)-[\w/-]{1,60}$/.exec(scalar(value))?.[0];
+}
+
+/** The first line of a tool's output, short and safe to show. */
+export function excerpt(output: string): string {
+  return printable(output.trimStart().slice(0, MAX_EXCERPT_LENGTH).split('\n')[0] ?? '');
+}
+
+function printable(text: string): string {
+  return text.replace(/\p{Cc}+/gu, ' ').trim();
+}
+
+/** Reads a JSON document that warnings may precede. */
+export function parseJsonOutput(output: string): unknown {
+  const start = output.search(/^\s*(\{|\[\s*[{\]])/m);
+  try {
+    return start < 0 ? undefined : JSON.parse(output.slice(start));
+  } catch {
+    return undefined;
+  }
+}
+
+/** A hexadecimal serial as it was printed, unless it is zero. */
+export function serialNumber(value: unknown): string | undefined {
+  return /^(0x)?0{0,31}[1-9a-f][\da-f]{0,31}$/i.exec(scalar(value))?.[0];
+}
