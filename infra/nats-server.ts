@@ -98,17 +98,19 @@ class SupervisedNats extends Supervisor implements NatsServer {
   }
 
   async #reload(config: NatsConfig): Promise<void> {
-    const server = await this.running(RELOAD_TIMEOUT_MS);
-    writeConfig(config);
-    try {
-      const result = server.nextLogLine(RELOAD_RESULT, RELOAD_TIMEOUT_MS);
-      server.signal('SIGHUP');
-      const line = await result;
-      if (line.includes('[ERR]')) throw new Error(`nats-server kept its old users: ${line.split('[ERR] ')[1]}`);
-      this.#config = config;
-    } catch (error) {
-      writeConfig(this.#config);
-      throw error;
-    }
+    await this.withRunning(RELOAD_TIMEOUT_MS, async (server) => {
+      writeConfig(config);
+      try {
+        const result = server.nextLogLine(RELOAD_RESULT, RELOAD_TIMEOUT_MS);
+        server.signal('SIGHUP');
+        const line = await result;
+        if (line.includes('[ERR]')) throw new Error(`nats-server kept its old users: ${line.split('[ERR] ')[1]}`);
+      } catch (error) {
+        // A server that was only slow reads the file late, and must find the old users there too.
+        writeConfig(this.#config);
+        throw error;
+      }
+    });
+    this.#config = config;
   }
 }

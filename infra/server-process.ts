@@ -60,6 +60,10 @@ export class ServerProcess {
     return this.#child.pid ?? NaN;
   }
 
+  get hasEnded(): boolean {
+    return this.#child.exitCode !== null || this.#child.signalCode !== null;
+  }
+
   get lastLog(): string {
     return this.#lastLines.join('\n');
   }

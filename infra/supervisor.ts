@@ -61,8 +61,18 @@ export class Supervisor implements PrivateServer {
     await this.#recovery;
   }
 
-  /** The current process, after waiting for a restart that is under way. */
-  protected async running(timeoutMs: number): Promise<ServerProcess> {
+  /** Runs `action` on the process, waiting for any restart first, and once more if the process dies under it. */
+  protected async withRunning(timeoutMs: number, action: (server: ServerProcess) => Promise<void>): Promise<void> {
+    const server = await this.#running(timeoutMs);
+    try {
+      await action(server);
+    } catch (error) {
+      if (!server.hasEnded) throw error;
+      await action(await this.#running(timeoutMs));
+    }
+  }
+
+  async #running(timeoutMs: number): Promise<ServerProcess> {
     const { name } = this.#supervision.command;
     const recovered = await Promise.race([this.#recovery.then(() => true), sleep(timeoutMs, false, { ref: false })]);
     if (this.#stopping.signal.aborted) throw new Error(`${name} has been stopped.`);

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -36,3 +37,15 @@ export function loginOf(principal) {
 }
 
 export const modeOf = (file) => fs.statSync(file).mode & 0o777;
+
+/** A process that has ended but was not yet reaped does not count. */
+export function isRunning(pid) {
+  if (process.platform === 'linux') {
+    try {
+      return !/\) Z /.test(fs.readFileSync(`/proc/${pid}/stat`, 'utf8'));
+    } catch {
+      return false;
+    }
+  }
+  return /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' }).stdout.trim());
+}
