@@ -47,7 +47,8 @@ export class NvidiaProbe {
     const xml = parseNvidiaXml(outputOf(first));
     const report = xml ?? (await this.askInCsv()) ?? (await this.askEachDevice());
     const succeeded = first.outcome === 'exited' && (first.code === 0 || (!xml && first.code === 2));
-    const problems = report && succeeded ? [] : [this.problem(this.hang ?? first)];
+    const problems =
+      report && succeeded ? [] : [this.problem(first.outcome === 'exited' ? (this.hang ?? first) : first)];
     if (!report) return { gpus: [], problems };
     const details = await this.detailsOf(report);
     const gpus = report.gpus.map((gpu) => withDetails(gpu, details));
@@ -109,11 +110,15 @@ export class NvidiaProbe {
     if (this.details?.devices === devices) return this.details;
     const fields = ['uuid', 'compute_cap'];
     const capabilities = parseRows(await this.output(queryArgs('gpu', fields)), fields);
+    const listing = parseListing(await this.output(['-L']));
+    // A bad card can spoil these answers too, and then the earlier ones are the better guide.
+    if (this.details && listing.length === 0) return this.details;
+    const linkGroups = parseLinkGroups(gpus.length > 1 ? await this.output(['topo', '-m']) : '');
     const details: Details = {
       devices,
+      listing,
       computeCapabilities: new Map(capabilities.map((row) => [row.uuid, versionText(row.compute_cap)])),
-      listing: parseListing(await this.output(['-L'])),
-      linkGroups: parseLinkGroups(gpus.length > 1 ? await this.output(['topo', '-m']) : ''),
+      linkGroups: linkGroups.size > 0 ? linkGroups : (this.details?.linkGroups ?? linkGroups),
       cudaVersion: cudaVersion ?? parsePlainReport(await this.output(['-q'])).cudaVersion,
     };
     if (!this.hang) this.details = details;
