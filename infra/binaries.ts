@@ -28,7 +28,10 @@ const PROGRAMS = {
     override: 'BERTH_NATS_SERVER',
     minVersion: '2.9.10',
     packages: ['nats-server'],
-    formula: 'nats-server',
+    install: {
+      darwin: 'brew install nats-server',
+      elsewhere: 'curl -fsSL https://binaries.nats.dev/nats-io/nats-server/v2@latest | sh',
+    },
   },
   'redis-server': {
     commands: ['redis-server', 'valkey-server'],
@@ -36,7 +39,7 @@ const PROGRAMS = {
     minVersion: '7.0.15',
     // Debian's redis-server is only a link to a program in redis-tools.
     packages: ['redis-server', 'redis-tools'],
-    formula: 'redis',
+    install: { darwin: 'brew install redis', elsewhere: 'conda install -c conda-forge redis-server' },
   },
 };
 export type Program = keyof typeof PROGRAMS;
@@ -135,7 +138,7 @@ function libraryPath(root: string): Binary['env'] {
 }
 
 function installAdvice(program: Program, { platform }: Machine): string {
-  const { formula, override, minVersion } = PROGRAMS[program];
-  const command = platform === 'darwin' ? `brew install ${formula}` : `conda install -c conda-forge ${program}`;
-  return `Run \`${command}\`, or set ${override} to the path of ${program} ${minVersion} or later.`;
+  const { install, override } = PROGRAMS[program];
+  const command = platform === 'darwin' ? install.darwin : install.elsewhere;
+  return `Run \`${command}\`. If ${program} is then not on PATH, set ${override} to its path.`;
 }

@@ -96,13 +96,15 @@ test('a reload adds users and disconnects removed ones, while others and JetStre
   const nats = await startNats({ dir, users: [user('svc', 'service'), user('ann')] });
   const [service, ann] = [await connectTo(nats.url, loginOf('svc')), await connectTo(nats.url, loginOf('ann'))];
   await (await service.jetstreamManager()).streams.add({ name: 'events', subjects: ['berth.c.events.>'] });
+  const feed = await (await service.jetstream().consumers.get('events')).consume();
   await expect(connectTo(nats.url, loginOf('bob'))).rejects.toThrow('Authorization Violation');
 
   await nats.setUsers([user('svc', 'service'), user('bob')]);
   await ann.closed();
   await connectTo(nats.url, loginOf('bob'));
   await expect(connectTo(nats.url, loginOf('ann'))).rejects.toThrow('Authorization Violation');
-  expect((await service.jetstream().publish('berth.c.events.x')).seq).toBe(1);
+  await service.jetstream().publish('berth.c.events.x', 'after');
+  expect((await feed[Symbol.asyncIterator]().next()).value.string()).toBe('after');
   expect(modeOf(path.join(dir, 'nats.conf'))).toBe(0o600);
 });
 
