@@ -11,7 +11,7 @@ const changedMs = (file) => fs.statSync(file, { throwIfNoEntry: false })?.mtimeM
 if (schemas.some((schema) => changedMs(schema) >= changedMs(output))) {
   fs.mkdirSync(path.dirname(output), { recursive: true });
   runTool('protobufjs-cli/bin/pbjs', [
-    ...['-t', 'static-module', '-w', 'esm', '--dts', '-r', 'berth', '-p', 'proto', '-o', output],
+    ...['-t', 'static-module', '-w', 'esm', '--dts', '-r', 'berth', '-p', path.join(root, 'proto'), '-o', output],
     ...['--no-create', '--no-verify', '--no-delimited', '--no-typeurl', '--no-service'],
     ...schemas,
   ]);

@@ -1,0 +1,122 @@
+/**
+ * The agent protocol. An agent publishes on `agent.<principal>.<node>.<kind>` and listens on
+ * `node.<principal>.<node>.<kind>`. A request from an agent is answered with a Reply that wraps the result.
+ *
+ * From the agent:
+ * - `announce` (request: Announcement → Welcome), at start, when its spec changes, after a reconnect and when asked.
+ *   It retries until it is answered. `conflict` means that another live agent has this node's id, and `forbidden` that
+ *   the node belongs to another principal. Until it is first welcomed, and after a refusal, it acts on nothing.
+ * - `heartbeat` (Heartbeat), every Welcome.heartbeatMs with jitter, and at once when work ends. The counter rises with
+ *   every Heartbeat made, wherever it is sent.
+ * - `holdings` (Holdings), when asked. The node gets no work until the allocator has this answer, and none while a
+ *   command runs there that the allocator does not know.
+ * - `report` (request: CommandReport → Empty). A report with `stopped` is repeated until it is answered, also after a
+ *   restart, and again whenever an assignment still lists the member as not stopped.
+ *
+ * To the agent:
+ * - `announce` (Empty): the registry does not know this node or this instance.
+ * - `ping` (request: Ping → Empty, unwrapped): answered only by the instance that it names.
+ * - `holdings` (Empty): send Holdings.
+ * - `assign` (Assignment): stored before it is acted on; one with an older version is ignored. A record with a command
+ *   is started, at most once, while it is `active`. It is stopped, and reported so even if it never started, when it is
+ *   `stopping` or no longer listed. A command is stopped at its deadline even when Berth cannot be reached.
+ * - `logs` (request: LogQuery → LogPage, wrapped in a Reply): the allocator has checked the caller's right.
+ */
+import { z } from 'zod';
+import * as field from './fields.js';
+import { LIMITS } from './limits.js';
+import { type NodeSpec, nodeSpecSchema, type Readings, readingsSchema } from './node.js';
+import { type Phase, PHASES, type ReservationRecord } from './reservation.js';
+import { fields } from './validate.js';
+
+export type FromAgent = 'announce' | 'heartbeat' | 'holdings' | 'report';
+export type ToAgent = 'announce' | 'ping' | 'holdings' | 'assign' | 'logs';
+
+export interface Heartbeat {
+  bootCount: number;
+  instance: string;
+  counter: number;
+  assignmentVersion: number;
+  readings?: Readings;
+}
+
+export interface Announcement {
+  spec: NodeSpec;
+  heartbeat: Heartbeat;
+}
+
+export interface Welcome {
+  heartbeatMs: number;
+}
+
+export interface Ping {
+  instance: string;
+}
+
+export interface Assignment {
+  version: number;
+  records: ReservationRecord[];
+}
+
+export interface Holdings {
+  instance: string;
+  /** An encoded Assignment; empty if the agent has never had one. */
+  assignment: Uint8Array;
+  running: string[];
+}
+
+export interface CommandReport {
+  id: string;
+  phase?: Phase;
+  message: string;
+  stopped: boolean;
+  /** 128 + n for signal n. Left out when the command never started or its code is unknown. */
+  exitCode?: number;
+  heartbeat?: Heartbeat;
+}
+
+export interface LogQuery {
+  id: string;
+  member: number;
+  offset: number;
+  waitMs: number;
+}
+
+export interface LogPage {
+  chunks: { stderr: boolean; data: Uint8Array }[];
+  nextOffset: number;
+  droppedBytes: number;
+  done: boolean;
+}
+
+export interface Echoes {
+  nodes: string[];
+  versions: number[];
+}
+
+export const exitCodeSchema = field.whole(2 ** 32, -(2 ** 31));
+
+export const heartbeatSchema: z.ZodType<Heartbeat> = fields({
+  bootCount: field.wholeAmount,
+  instance: field.word,
+  counter: field.wholeAmount,
+  assignmentVersion: field.wholeAmount,
+  readings: readingsSchema.optional(),
+});
+
+export const announcementSchema: z.ZodType<Announcement> = fields({ spec: nodeSpecSchema, heartbeat: heartbeatSchema });
+
+export const holdingsSchema: z.ZodType<Holdings> = fields({
+  instance: field.word,
+  assignment: z.instanceof(Uint8Array),
+  running: z.array(field.word).max(10_000),
+});
+
+export const commandReportSchema: z.ZodType<CommandReport> = fields({
+  id: field.word,
+  phase: z.enum(PHASES).optional(),
+  message: field.text(LIMITS.messageChars),
+  stopped: z.boolean(),
+  exitCode: exitCodeSchema.optional(),
+  heartbeat: heartbeatSchema.optional(),
+});

@@ -1,0 +1,123 @@
+// The leaves of every schema. Those for documents take a number as text and text as a number, because YAML, CSV and
+// command lines do not keep the two apart: a file's reader passes an unquoted 12.10 on as text.
+import { z } from 'zod';
+import type { Amounts } from './amounts.js';
+import { LIMITS } from './limits.js';
+import { parseAmount, parseBytes, parseDurationMs, parseNumber, type Quantity, UnitError } from './units.js';
+import type { FieldPath } from './validate.js';
+
+export type Scalar = string | number | boolean;
+export type Labels = Record<string, string>;
+
+/** Records a fault at `path`, below the value being checked. */
+export function reject(context: z.RefinementCtx, path: FieldPath, message: string): never {
+  context.issues.push({ code: 'custom', message, path: [...path], input: undefined });
+  return z.NEVER;
+}
+
+/** Runs a parser of units.ts inside a schema. */
+export function attempt<T>(context: z.RefinementCtx, path: FieldPath, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    if (error instanceof UnitError) return reject(context, path, error.message);
+    throw error;
+  }
+}
+
+// Lone surrogates cannot be encoded, and bidirectional overrides can make a terminal show other text than is there.
+const PRINTABLE = /^[^\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]*$/u;
+
+export const text = (max: number): z.ZodString =>
+  z.string().max(max).regex(PRINTABLE, 'must not contain control characters');
+
+/** Makes text from a program or a tool pass `text(max)`. */
+export const printable = (value: string, max: number): string =>
+  Array.from(value.slice(0, max), (char) => (PRINTABLE.test(char) ? char : ' ')).join('');
+
+export const word = text(LIMITS.wordChars).min(1);
+
+export function loose(schema: z.ZodType<string, string>): z.ZodType<string, Scalar> {
+  return z.union([z.string(), z.number(), z.boolean()], 'must be text').transform(String).pipe(schema);
+}
+
+/** Safe as one token of a NATS subject, and in a Redis key. */
+export const subjectToken = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w-]{0,63}$/, 'must be 1 to 64 letters, digits, - or _, starting with a letter or digit');
+
+/** Ids are keys of plain objects, so the names of Object's own members are not allowed. */
+export const identifier = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w./-]{0,63}$/, 'must be 1 to 64 letters, digits or - _ . /, starting with a letter or digit')
+  .refine((id) => !(id in Object.prototype), 'is a reserved word');
+
+export const whole = (max: number, min = 0): z.ZodNumber => z.number().int().min(min).max(max);
+export const wholeAmount = whole(Number.MAX_SAFE_INTEGER);
+export const wholeBytes = whole(LIMITS.bytes);
+export const wholeDurationMs = whole(LIMITS.durationMs);
+
+export const quantity = z.union([z.number(), z.string()], 'must be a finite number, or text such as 16GiB or 90s');
+
+export function parsed<T>(parse: (value: Quantity) => T): z.ZodType<T, Quantity> {
+  return quantity.transform((value, context) => attempt(context, [], () => parse(value)));
+}
+
+export const size = parsed(parseBytes);
+export const duration = parsed(parseDurationMs);
+export const decimal = parsed(parseNumber);
+
+export function count(max: number, min = 0): z.ZodType<number, Quantity> {
+  const signed = (value: Quantity): number => (min < 0 && Number(value) < 0 ? Number(value) : parseNumber(value));
+  return parsed(signed).pipe(whole(max, min));
+}
+
+/** A bounded list in which no two entries have the same identity. */
+export function list<Item extends z.ZodType>(
+  item: Item,
+  max: number = LIMITS.listEntries,
+  identity: (entry: z.output<Item>) => string = (entry) => JSON.stringify(entry),
+): z.ZodArray<Item> {
+  return z
+    .array(item)
+    .max(max, { abort: true })
+    .superRefine((entries, context) => {
+      if (entries.length < 2) return;
+      const seen = new Set<string>();
+      const repeat = entries.findIndex((entry) => seen.size === seen.add(identity(entry)).size);
+      if (repeat >= 0)
+        reject(context, [repeat], `repeats an earlier entry: ${identity(entries[repeat]!).slice(0, 80)}`);
+    });
+}
+
+export function mapping<Output, Input>(
+  key: z.ZodString,
+  value: z.ZodType<Output, Input>,
+  max: number,
+): z.ZodType<Record<string, Output>, Record<string, Input>> {
+  const checkKeys = (input: Record<string, Input>, context: z.RefinementCtx): Record<string, Input> => {
+    if (typeof input !== 'object' || input === null) return input;
+    // zod would drop this key in silence.
+    if (Object.hasOwn(input, '__proto__')) reject(context, ['__proto__'], 'is a reserved word');
+    if (Object.keys(input).length > max) reject(context, [], `must have at most ${max} entries`);
+    return input;
+  };
+  return z.preprocess(checkKeys, z.record(key, value));
+}
+
+export const labelKey = text(LIMITS.labelKeyChars).min(1);
+const labelValue = text(LIMITS.labelValueChars);
+
+export const labels = (max: number = LIMITS.listEntries): z.ZodType<Labels, Labels> =>
+  mapping(labelKey, labelValue, max);
+
+export const looseLabels = (max: number = LIMITS.listEntries): z.ZodType<Labels, Record<string, Scalar>> =>
+  mapping(labelKey, loose(labelValue), max);
+
+export const amounts = mapping(identifier, wholeAmount, LIMITS.listEntries);
+
+export const looseAmounts = mapping(identifier, quantity, LIMITS.listEntries).transform((written, context) => {
+  const result: Amounts = {};
+  for (const [id, value] of Object.entries(written)) result[id] = attempt(context, [id], () => parseAmount(id, value));
+  return result;
+});

@@ -1,0 +1,30 @@
+import semver from 'semver';
+
+const OPTIONS = { loose: true, includePrerelease: true };
+
+/** Drops leading zeros, and parts after the third: 535.104.05 is 535.104.5. */
+function normalise(text: string): string {
+  return text.replace(/(?<![\w.-])v?(\d+(?:\.\d+)*)/gi, (_, digits: string) =>
+    digits.split('.').slice(0, 3).map(Number).join('.'),
+  );
+}
+
+export function parseVersion(text: string): semver.SemVer | undefined {
+  const trimmed = text.trim();
+  return (/^v?\d/i.test(trimmed) && semver.coerce(normalise(trimmed), OPTIONS)) || undefined;
+}
+
+export function parseRange(text: string): semver.Range | undefined {
+  try {
+    // Not loose: that would drop the parts it cannot read, and match more than was asked.
+    return new semver.Range(normalise(text), { includePrerelease: true });
+  } catch {
+    return undefined;
+  }
+}
+
+/** A version that cannot be read matches no range. */
+export function satisfies(version: string, range: string): boolean {
+  const parsed = parseVersion(version);
+  return parsed !== undefined && (parseRange(range)?.test(parsed) ?? false);
+}
