@@ -1,0 +1,179 @@
+import { connect, type ConnectionOptions, ErrorCode, Events, type NatsConnection, NatsError } from 'nats';
+import { BerthError, identitySchema, messageOf, parseToken, SERVICE, validate } from '../model/index.js';
+import { Subjects } from './subjects.js';
+
+export interface BusOptions {
+  /** One URL, or several with commas between. A user and password in it are used in place of the token. */
+  natsUrl: string;
+  /** Gives the cluster and the principal too. */
+  token?: string;
+  /** For a server that does not check tokens. */
+  cluster?: string;
+  principal?: string;
+  /** PEM of the authority that signed the server's certificate, when the system does not trust it. */
+  ca?: string;
+  /** Keep trying until the server is there, as services and agents do. */
+  patient?: boolean;
+}
+
+export interface Message {
+  subject: string;
+  /** Chosen by the sender: check it with `mayReplyTo` before use. */
+  reply?: string;
+  data: Uint8Array;
+}
+
+export type BusStatus = 'connected' | 'disconnected';
+
+export const DEFAULT_CLUSTER = 'default';
+const CONNECT_TIMEOUT_MS = 3000;
+const REFUSED_CODES: readonly string[] = [ErrorCode.AuthorizationViolation, ErrorCode.AuthenticationExpired];
+
+function parseServers(natsUrl: string): URL[] {
+  return natsUrl.split(',').map((text) => {
+    const url = URL.parse(text.includes('://') ? text.trim() : `nats://${text.trim()}`);
+    if (url?.hostname && ['nats:', 'tls:'].includes(url.protocol)) return url;
+    throw new BerthError('invalid', 'The NATS URL must look like nats://host:4222 or tls://host:4222.');
+  });
+}
+
+function credentials(url: URL | undefined, user: string, token: string | undefined): Partial<ConnectionOptions> {
+  const [name, pass] = [url?.username ?? '', url?.password ?? ''].map(decodeURIComponent);
+  if (pass) return { user: name, pass };
+  if (name) return { token: name };
+  return token ? { user, pass: token } : {};
+}
+
+const isRefusal = (error: unknown): boolean => error instanceof NatsError && REFUSED_CODES.includes(error.code);
+const refused = (): BerthError => new BerthError('unauthenticated', 'The token was refused: it is wrong or revoked.');
+
+/** A NATS connection of one principal to one cluster. */
+export class Bus {
+  readonly subjects: Subjects;
+  readonly #listeners = new Set<(status: BusStatus) => void>();
+  #connected = true;
+  #refused = false;
+
+  private constructor(
+    /** For libs/bus alone. */
+    readonly connection: NatsConnection,
+    readonly cluster: string,
+    readonly principal: string,
+  ) {
+    this.subjects = new Subjects(cluster);
+    void this.#watch();
+  }
+
+  static async connect(options: BusOptions): Promise<Bus> {
+    const { natsUrl, token, ca, patient = false } = options;
+    const named = { cluster: options.cluster ?? DEFAULT_CLUSTER, principal: options.principal ?? SERVICE };
+    const { cluster, principal } = token ? parseToken(token) : validate(identitySchema, named);
+    const servers = parseServers(natsUrl);
+    const secure = ca !== undefined || servers.some((url) => url.protocol === 'tls:');
+    try {
+      const connection = await connect({
+        servers: servers.map((url) => url.host),
+        ...credentials(servers[0], `${cluster}.${principal}`, token),
+        ...(secure && { tls: { ca } }),
+        inboxPrefix: new Subjects(cluster).inboxPrefix(principal),
+        timeout: CONNECT_TIMEOUT_MS,
+        waitOnFirstConnect: patient,
+        ignoreAuthErrorAbort: patient,
+        maxReconnectAttempts: -1,
+        reconnectTimeWait: 250,
+        pingInterval: 2500,
+        maxPingOut: 3,
+        noAsyncTraces: true,
+      });
+      return new Bus(connection, cluster, principal);
+    } catch (error) {
+      if (isRefusal(error)) throw refused();
+      const where = servers.map((url) => url.host).join(', ');
+      const advice = 'Start Berth with `berth up`, or check the address.';
+      throw new BerthError('unavailable', `Cannot reach NATS at ${where} (${messageOf(error)}). ${advice}`);
+    }
+  }
+
+  async #watch(): Promise<void> {
+    void this.connection.closed().then((error) => {
+      this.#refused ||= isRefusal(error);
+      this.#tell('disconnected');
+    });
+    for await (const { type, data } of this.connection.status()) {
+      if (type === Events.Error && typeof data === 'string' && REFUSED_CODES.includes(data)) this.#refused = true;
+      if (type === Events.Disconnect) this.#tell('disconnected');
+      if (type === Events.Reconnect) this.#tell('connected');
+    }
+  }
+
+  #tell(status: BusStatus): void {
+    this.#connected = status === 'connected';
+    if (this.#connected) this.#refused = false;
+    for (const listener of [...this.#listeners]) listener(status);
+  }
+
+  get connected(): boolean {
+    return this.#connected;
+  }
+
+  /** For good: by `close`, or because the token is no longer accepted. */
+  get closed(): boolean {
+    return this.connection.isClosed();
+  }
+
+  /** Returns the function that stops the calls. */
+  onStatus(listener: (status: BusStatus) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** At most once: a message published while disconnected is lost. */
+  publish(subject: string, data: Uint8Array = new Uint8Array()): void {
+    if (this.#connected && !this.closed) this.connection.publish(subject, data);
+  }
+
+  /** Throws `unavailable` when no one listens or answers in time. */
+  async request(subject: string, data: Uint8Array, timeoutMs: number): Promise<Uint8Array> {
+    try {
+      if (this.#connected) return (await this.connection.request(subject, data, { timeout: timeoutMs })).data;
+    } catch (error) {
+      const code = error instanceof NatsError ? error.code : '';
+      const is = (known: string): boolean => code === known;
+      if (is(ErrorCode.PermissionsViolation)) throw new BerthError('forbidden', 'This token may not do that.');
+      if (is(ErrorCode.MaxPayloadExceeded)) throw new BerthError('invalid', 'The message is too large for NATS.');
+      if (is(ErrorCode.NoResponders)) {
+        throw new BerthError('unavailable', `NATS is up, but no service of cluster ${this.cluster} is listening.`);
+      }
+      if (!this.#refused) throw new BerthError('unavailable', `Berth did not answer (${messageOf(error)}).`);
+    }
+    throw this.#refused ? refused() : new BerthError('unavailable', 'The connection to NATS is down.');
+  }
+
+  /** `handle` must not throw. Returns the function that ends the subscription. */
+  subscribe(subject: string, handle: (message: Message) => void): () => void {
+    const subscription = this.connection.subscribe(subject, {
+      callback: (error, message) => {
+        if (!error) handle(message);
+      },
+    });
+    return () => {
+      if (!this.closed) subscription.unsubscribe();
+    };
+  }
+
+  /** NATS does not check a reply subject against the sender's permissions, so a service must. */
+  mayReplyTo(principal: string, reply: string | undefined): reply is string {
+    return reply !== undefined && reply.length <= 256 && reply.startsWith(`${this.subjects.inboxPrefix(principal)}.`);
+  }
+
+  /** Resolves once the server has seen everything sent so far, and everything that it sent before has been handled. */
+  async flush(): Promise<void> {
+    await this.connection.flush();
+  }
+
+  async close(): Promise<void> {
+    const patience = new Promise((resolve) => setTimeout(resolve, 500).unref());
+    if (this.#connected) await Promise.race([this.flush().catch(() => undefined), patience]);
+    await this.connection.close();
+  }
+}

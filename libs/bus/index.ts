@@ -1,0 +1,3 @@
+export * from './bus.js';
+export * from './call.js';
+export * from './subjects.js';

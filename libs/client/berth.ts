@@ -1,0 +1,224 @@
+import { randomUUID } from 'node:crypto';
+import { Bus } from '../bus/index.js';
+import {
+  BerthError,
+  type DocumentOf,
+  type EnvironmentView,
+  type EventView,
+  type ExplanationView,
+  type NodeView,
+  type PageView,
+  presentEvent,
+  presentReservation,
+  type Quantity,
+  type Request,
+  type RequestDocument,
+  type Reservation,
+  type ReservationView,
+  type UsageView,
+  type VerbName,
+  verbNamed,
+  type ViewOf,
+} from '../model/index.js';
+import { Caller, DEFAULT_RETRY_MS, isTransient, parseInput } from './caller.js';
+import { type ConnectOptions, resolveConnection } from './context.js';
+import { Lease } from './lease.js';
+import { waitUntil } from './notices.js';
+
+const HOLD_TTL = '30s';
+const EVENT_POLL_MS = 5000;
+
+export interface WaitOptions {
+  /** Stops waiting, and takes the request out of the queue. */
+  signal?: AbortSignal;
+  /** Called once if the request has to wait. */
+  onQueued?: (reservation: ReservationView) => void;
+}
+
+export interface EventOptions extends Omit<DocumentOf<'events'>, 'wait' | 'limit'> {
+  /** false: end at the newest event. Default: go on, through restarts and reconnects. */
+  follow?: boolean;
+  signal?: AbortSignal;
+}
+
+type Filter<Name extends VerbName> = Omit<DocumentOf<Name>, 'cursor' | 'limit'>;
+
+/** A connection to one cluster. Every failure is a BerthError. */
+export class Berth {
+  readonly #caller: Caller;
+  readonly #leases = new Set<Lease>();
+
+  constructor(bus: Bus, retryMs = DEFAULT_RETRY_MS) {
+    this.#caller = new Caller(bus, retryMs);
+  }
+
+  get cluster(): string {
+    return this.#caller.bus.cluster;
+  }
+
+  get principal(): string {
+    return this.#caller.bus.principal;
+  }
+
+  /** Asks any verb of the API, with the same documents as JSON over NATS. */
+  async call<Name extends VerbName>(name: Name, document: DocumentOf<Name>): Promise<ViewOf<Name>> {
+    if (name === 'reserve') return (await this.submit(document as RequestDocument)).reservation as ViewOf<Name>;
+    return verbNamed(name).gives.present(await this.#caller.send(name, parseInput(name, document)));
+  }
+
+  /** Like `reserve`, but a request that has to wait comes back at once, as `queued`. */
+  async submit(request: RequestDocument): Promise<{ reservation: ReservationView; repeat: boolean }> {
+    const { reservation, repeat } = await this.#caller.send('reserve', keyed(request));
+    return { reservation: presentReservation(reservation), repeat };
+  }
+
+  /** Resolves with an active reservation, after waiting if the request has `wait`. The caller renews it. */
+  async reserve(request: RequestDocument, options: WaitOptions = {}): Promise<ReservationView> {
+    return presentReservation((await this.#acquire(keyed(request), options)).reservation);
+  }
+
+  /** Reserves, and renews until `release`. */
+  async hold(request: RequestDocument, options: WaitOptions = {}): Promise<Lease> {
+    let askedAt = performance.now();
+    const acquired = await this.#acquire(keyed({ ...request, ttl: request.ttl ?? HOLD_TTL }), options);
+    let { reservation } = acquired;
+    // A lease that began at an unknown or distant time is renewed first, so that the holder knows when it ends.
+    if (!acquired.fresh || performance.now() - askedAt > reservation.ttlMs / 3) {
+      askedAt = performance.now();
+      reservation = await this.#caller.send('renew', { id: reservation.id });
+    }
+    const lease = new Lease(this.#caller, reservation, askedAt);
+    if (!lease.signal.aborted) this.#leases.add(lease);
+    lease.signal.addEventListener('abort', () => this.#leases.delete(lease));
+    return lease;
+  }
+
+  async #acquire(request: Request, options: WaitOptions): Promise<{ reservation: Reservation; fresh: boolean }> {
+    const { signal, onQueued } = options;
+    signal?.throwIfAborted();
+    const { reservation: first, repeat } = await this.#caller.send('reserve', request);
+    if (first.state !== 'queued' && !signal?.aborted) return { reservation: first, fresh: !repeat };
+    if (first.state === 'queued') onQueued?.(presentReservation(first));
+    const reservation = await waitUntil(this.#caller, first, ({ state }) => state !== 'queued', signal);
+    if (signal?.aborted) await this.release(first.id);
+    signal?.throwIfAborted();
+    if (reservation.fencingToken > 0) return { reservation, fresh: false };
+    const { waiting, reason } = reservation;
+    const details = { reservation: presentReservation(reservation) };
+    if (reason === 'timed_out' && waiting)
+      throw new BerthError(waiting.code, `The wait is over. ${waiting.message}`, details);
+    throw new BerthError('ended', `Reservation ${first.id} left the queue: ${reservation.notice || reason}`, details);
+  }
+
+  renew(id: string, options: { ttl?: Quantity } = {}): Promise<ReservationView> {
+    return this.call('renew', { ...options, id });
+  }
+
+  release(id: string, options: Omit<DocumentOf<'release'>, 'id'> = {}): Promise<ReservationView> {
+    return this.call('release', { ...options, id });
+  }
+
+  report(id: string, report: Omit<DocumentOf<'report'>, 'id'>): Promise<ReservationView> {
+    return this.call('report', { ...report, id });
+  }
+
+  /** A dry run. A request that does not fit is an answer, not an error. */
+  explain(request: RequestDocument): Promise<ExplanationView> {
+    return this.call('explain', request);
+  }
+
+  show(id: string): Promise<ReservationView> {
+    return this.call('show', { id });
+  }
+
+  /** Resolves when the reservation satisfies `reached`, or with its latest state when `signal` aborts. */
+  async waitFor(
+    id: string,
+    reached: (now: ReservationView) => boolean,
+    signal?: AbortSignal,
+  ): Promise<ReservationView> {
+    const known = await this.#caller.send('show', parseInput('show', { id }));
+    return presentReservation(await waitUntil(this.#caller, known, (now) => reached(presentReservation(now)), signal));
+  }
+
+  /** Every live reservation that matches, oldest first. */
+  reservations(filter: Filter<'reservations'> = {}): Promise<ReservationView[]> {
+    return allPages((cursor) => this.call('reservations', { ...filter, cursor }));
+  }
+
+  /** The waiters, in the order in which they would be served now. */
+  queue(): Promise<ReservationView[]> {
+    return allPages((cursor) => this.call('queue', { cursor }));
+  }
+
+  nodes(filter: Filter<'nodes'> = {}): Promise<NodeView[]> {
+    return allPages((cursor) => this.call('nodes', { ...filter, cursor }));
+  }
+
+  environments(): Promise<EnvironmentView[]> {
+    return allPages((cursor) => this.call('environments', { cursor }));
+  }
+
+  usage(query: DocumentOf<'usage'> = {}): Promise<UsageView> {
+    return this.call('usage', query);
+  }
+
+  /** The reservations that held something during the interval: those that are over by their end, then the live. */
+  history(filter: Filter<'history'> = {}): Promise<ReservationView[]> {
+    return allPages((cursor) => this.call('history', { ...filter, cursor }));
+  }
+
+  /** Events in order, with no gap and no repeat: after `after`, else from `since`, `fromNow` or the oldest kept. */
+  async *events(options: EventOptions = {}): AsyncGenerator<EventView, void> {
+    const { follow = true, signal, ...filter } = options;
+    let query = parseInput('events', filter);
+    while (!signal?.aborted) {
+      const asking = this.#caller.send('events', query).catch((error: unknown) => {
+        if (signal?.aborted || (follow && isTransient(error) && !this.#caller.bus.closed)) return undefined;
+        throw error;
+      });
+      const page = await untilAborted(asking, signal);
+      if (!page) continue;
+      for (const event of page.items) yield presentEvent(event);
+      if (page.caughtUp && !follow) return;
+      query = { ...query, after: page.next, fromNow: false, waitMs: follow ? EVENT_POLL_MS : 0 };
+    }
+  }
+
+  /** Leases that were not released abort their signal, and run out. */
+  async close(): Promise<void> {
+    for (const lease of [...this.#leases]) lease.abandon();
+    await this.#caller.bus.close();
+  }
+}
+
+/** Connects to the cluster of context.json, unless options or BERTH_* variables name another. */
+export async function connect(options: ConnectOptions = {}): Promise<Berth> {
+  return new Berth(await Bus.connect(resolveConnection(options)), options.retryMs);
+}
+
+/** With a key, a request can be sent again without the risk of two grants. */
+function keyed(document: RequestDocument): Request {
+  const request = parseInput('reserve', document);
+  request.key ||= randomUUID();
+  return request;
+}
+
+async function allPages<T>(fetch: (cursor: string) => Promise<PageView<T>>): Promise<T[]> {
+  const all: T[] = [];
+  for (let cursor: string | null = ''; cursor !== null;) {
+    const page: PageView<T> = await fetch(cursor);
+    all.push(...page.items);
+    cursor = page.next;
+  }
+  return all;
+}
+
+function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T | undefined> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void => resolve(undefined);
+    signal.addEventListener('abort', giveUp);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', giveUp));
+  });
+}

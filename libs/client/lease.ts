@@ -1,0 +1,119 @@
+import {
+  BerthError,
+  type DocumentOf,
+  type MemberView,
+  presentReservation,
+  type Reservation,
+  type ReservationView,
+} from '../model/index.js';
+import { type Caller, isTransient, parseInput } from './caller.js';
+import { onNotice } from './notices.js';
+
+/** The part of a lease after which the holder gives up, leaving it time to stop before anyone else is granted. */
+const USABLE_PART = 0.9;
+const RETRY_MS = 250;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** With no lease to renew, it still looks this often, in case a notice was lost. */
+const LOOK_AGAIN_MS = 30_000;
+
+/** A reservation that renews itself until it is released. */
+export class Lease {
+  readonly #caller: Caller;
+  readonly #abort = new AbortController();
+  readonly #stopListening: () => void;
+  #reservation: Reservation;
+  #renewTimer?: NodeJS.Timeout;
+  #giveUpTimer?: NodeJS.Timeout;
+
+  /** `askedAt` is a time on the monotonic clock from before Berth started the present lease. */
+  constructor(caller: Caller, reservation: Reservation, askedAt: number) {
+    this.#caller = caller;
+    this.#reservation = reservation;
+    this.#stopListening = onNotice(caller, reservation.principal, reservation.id, (changed) => this.#accept(changed));
+    this.#extend(reservation, askedAt);
+  }
+
+  get id(): string {
+    return this.#reservation.id;
+  }
+
+  get fencingToken(): number {
+    return this.#reservation.fencingToken;
+  }
+
+  get members(): [MemberView, ...MemberView[]] {
+    return this.reservation.members as [MemberView, ...MemberView[]];
+  }
+
+  /** As last heard. */
+  get reservation(): ReservationView {
+    return presentReservation(this.#reservation);
+  }
+
+  /** Aborts when the work must stop: the reservation is over or being taken back, or its lease could not be renewed. */
+  get signal(): AbortSignal {
+    return this.#abort.signal;
+  }
+
+  async report(report: Omit<DocumentOf<'report'>, 'id'>): Promise<void> {
+    this.#accept(await this.#caller.send('report', parseInput('report', { ...report, id: this.id })));
+  }
+
+  /** Call it once the work has stopped, also after `signal` aborted: that frees the resources at once. */
+  async release(options: { exitCode?: number } = {}): Promise<ReservationView> {
+    const input = parseInput('release', { ...options, id: this.id });
+    this.#end(new BerthError('ended', `Reservation ${this.id} was released.`));
+    this.#reservation = await this.#caller.send('release', input);
+    return this.reservation;
+  }
+
+  #accept(reservation: Reservation): void {
+    if (this.#reservation.state !== 'ended') this.#reservation = reservation;
+    if (reservation.state === 'active') return;
+    const message = `Reservation ${this.id} is ${reservation.state}: ${reservation.notice || reservation.reason}`;
+    this.#end(new BerthError('ended', message, { reservation: this.reservation }));
+  }
+
+  #extend(reservation: Reservation, askedAt: number): void {
+    this.#accept(reservation);
+    if (this.signal.aborted) return;
+    const { ttlMs, startedMs, deadlineMs, hasCommand } = reservation;
+    const after = (ms: number): number => Math.min(LONGEST_TIMER_MS, Math.max(0, askedAt + ms - performance.now()));
+    // Only differences of Berth's own times are used, so this machine's wall clock does not matter.
+    const leaseStartMs = reservation.renewedMs || startedMs;
+    const leftMs = hasCommand
+      ? Infinity
+      : Math.min(ttlMs || Infinity, deadlineMs ? deadlineMs - leaseStartMs : Infinity);
+    const final = deadlineMs > 0 && leftMs < (ttlMs || Infinity);
+    clearTimeout(this.#giveUpTimer);
+    this.#renewTimer = setTimeout(() => void this.#renew(), after(ttlMs ? ttlMs / 3 : LOOK_AGAIN_MS));
+    if (leftMs === Infinity) return;
+    const why = final ? 'Its duration is up.' : 'Its lease could not be renewed in time.';
+    const giveUp = (): void =>
+      this.#end(new BerthError(final ? 'ended' : 'unavailable', `Reservation ${this.id}: ${why}`));
+    this.#giveUpTimer = setTimeout(giveUp, after(Math.max(leftMs * USABLE_PART, final ? leftMs - 1000 : 0)));
+  }
+
+  async #renew(): Promise<void> {
+    const askedAt = performance.now();
+    try {
+      this.#extend(await this.#caller.send('renew', { id: this.id }, 1), askedAt);
+    } catch (error) {
+      if (this.signal.aborted) return;
+      if (!isTransient(error) || this.#caller.bus.closed) return this.#end(error);
+      this.#renewTimer = setTimeout(() => void this.#renew(), RETRY_MS);
+    }
+  }
+
+  /** Stops renewing, as when the connection closes. The reservation lasts until its lease runs out. */
+  abandon(): void {
+    this.#end(new BerthError('unavailable', `The connection that held reservation ${this.id} was closed.`));
+  }
+
+  #end(reason: unknown): void {
+    clearTimeout(this.#renewTimer);
+    clearTimeout(this.#giveUpTimer);
+    this.#stopListening();
+    this.#abort.abort(reason);
+  }
+}
