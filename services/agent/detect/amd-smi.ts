@@ -32,12 +32,13 @@ export function parseAmdSmiDevices(staticOutput: string, listOutput: string): De
     const listing = listed.find((candidate) => field(candidate, 'gpu') === field(entry, 'gpu'));
     const uuid = /^[\da-f-]{16,64}$/i.exec(String(field(listing, 'uuid')))?.[0];
     // With no serial the UUID is made from the model alone, and every such card has the same one.
-    const hasSerial = serialNumber(field(entry, 'asic', 'asic_serial')) !== undefined;
+    const serial = serialNumber(field(entry, 'asic', 'asic_serial'));
     return {
       vendor: 'amd',
       index: Number(field(entry, 'gpu')),
       model: modelName(field(entry, 'asic', 'market_name')) ?? modelName(field(entry, 'board', 'product_name')),
-      uuid: hasSerial ? uuid : undefined,
+      uuid: serial && uuid,
+      serial,
       pciAddress: pciAddress(field(entry, 'bus', 'bdf')) ?? pciAddress(field(listing, 'bdf')),
       driverVersion: versionText(field(entry, 'driver', 'version') ?? field(entry, 'driver', 'driver_version')),
       memory: { totalBytes: amountBytes(field(entry, 'vram', 'size')) },

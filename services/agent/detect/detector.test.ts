@@ -111,7 +111,7 @@ describe('AMD', () => {
       {
         vendor: 'amd',
         index: 0,
-        model: 'MI300X',
+        id: 'gpu0', serial: '0xAA', model: 'MI300X',
         uuid,
         pciAddress: '0000:c6:00.0',
         memory: { totalBytes: 4 * GIB, usedBytes: GIB },
@@ -129,7 +129,7 @@ describe('AMD', () => {
   });
 
   test.each([
-    { ROCR_VISIBLE_DEVICES: 'GPU-b2' },
+    { ROCR_VISIBLE_DEVICES: 'GPU-00000000000000b2' },
     { HIP_VISIBLE_DEVICES: '1' },
     { ROCR_VISIBLE_DEVICES: '1', CUDA_VISIBLE_DEVICES: '0' },
   ])('honours %o', async (env) => {

@@ -1,7 +1,7 @@
 import { findCgroup, type Cgroup } from './cgroup.js';
 import { readCpu, type CpuFacts } from './cpu.js';
 import { readDisk, type Disk } from './disk.js';
-import type { DetectedGpu, GpuSurvey, Problem } from './facts.js';
+import type { GpuSurvey, KnownGpu, Problem } from './facts.js';
 import { GpuWatch } from './gpus.js';
 import { Host, type HostOptions } from './host.js';
 import { readListeningPorts } from './ports.js';
@@ -16,7 +16,7 @@ export interface Machine extends Software {
   ram?: Ram;
   disk?: Disk;
   listeningPorts?: number[];
-  gpus: DetectedGpu[];
+  gpus: KnownGpu[];
   problems: Problem[];
 }
 
@@ -40,7 +40,7 @@ export class Detector {
   private readonly unfinished = new Set<string>();
   private facts?: StaticFacts;
   private factsAreStale = true;
-  private lastSurvey: GpuSurvey = { gpus: [], problems: [] };
+  private lastSurvey: GpuSurvey<KnownGpu> = { gpus: [], problems: [] };
   private running: Promise<unknown> = Promise.resolve();
   private next?: Promise<Machine>;
 
@@ -128,23 +128,23 @@ export class Detector {
   }
 }
 
-function withoutAnswer(survey: GpuSurvey): GpuSurvey {
-  return { ...survey, gpus: survey.gpus.map((gpu) => ({ ...gpu, fault: 'the driver did not answer' })) };
+function withoutAnswer(survey: GpuSurvey<KnownGpu>): GpuSurvey<KnownGpu> {
+  return { ...survey, gpus: survey.gpus.map((gpu) => ({ ...gpu, fault: { kind: 'unreadable', reason: 'the driver did not answer' } })) };
 }
 
-function withSharedMemory(gpu: DetectedGpu, ram: Ram | undefined): DetectedGpu {
+function withSharedMemory(gpu: KnownGpu, ram: Ram | undefined): KnownGpu {
   const freeBytes = gpu.fault ? undefined : ram?.availableBytes;
   const usedBytes = ram && freeBytes !== undefined ? ram.totalBytes - freeBytes : undefined;
   return { ...gpu, memory: { totalBytes: ram?.totalBytes, usedBytes, freeBytes } };
 }
 
 /** `cuda` is the newest version that the driver runs, which is what a program with its own CUDA libraries needs. */
-function driverRuntimes({ gpus, cudaVersion }: GpuSurvey): Record<string, string> {
+function driverRuntimes({ gpus, cudaVersion }: GpuSurvey<KnownGpu>): Record<string, string> {
   const driver = gpus.find((gpu) => gpu.driverVersion)?.driverVersion;
   return { ...(cudaVersion && { cuda: cudaVersion }), ...(driver && { driver }) };
 }
 
-function gpuFeatures(gpus: DetectedGpu[]): string[] {
+function gpuFeatures(gpus: KnownGpu[]): string[] {
   return [
     ...(gpus.some((gpu) => gpu.linkGroup !== undefined) ? ['nvlink'] : []),
     ...(gpus.some((gpu) => gpu.mig) ? ['mig'] : []),

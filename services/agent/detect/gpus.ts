@@ -1,6 +1,6 @@
 import { AmdProbe } from './amd.js';
 import { readAppleGpu } from './apple.js';
-import { gpuKey, MAX_GPUS, type DetectedGpu, type GpuSurvey, type Problem } from './facts.js';
+import { gpuKey, MAX_GPUS, type DetectedGpu, type GpuSurvey, type KnownGpu, type Problem } from './facts.js';
 import type { Host } from './host.js';
 import { NvidiaProbe } from './nvidia.js';
 import { findCards, readIntelCards, readTegra } from './sysfs.js';
@@ -21,7 +21,7 @@ export class GpuWatch {
   private hasIntel = false;
   private hasNvidiaCard = false;
   private cudaVersion?: string;
-  private readonly known = new Map<string, DetectedGpu>();
+  private readonly known = new Map<string, KnownGpu>();
   /** Decided when a card is first seen: indexes move when another card goes missing. */
   private readonly hidden = new Map<string, Problem>();
 
@@ -37,7 +37,7 @@ export class GpuWatch {
     this.hasNvidiaCard = (await findCards(this.host, 'nvidia')).length > 0;
   }
 
-  async survey(): Promise<GpuSurvey> {
+  async survey(): Promise<GpuSurvey<KnownGpu>> {
     const [nvidia, amd, intel] = await Promise.all([
       this.surveyNvidia(),
       this.amd?.survey(),
@@ -74,16 +74,24 @@ export class GpuWatch {
     });
   }
 
-  private remember(present: DetectedGpu[], problems: Problem[]): DetectedGpu[] {
+  private remember(present: DetectedGpu[], problems: Problem[]): KnownGpu[] {
     for (const [key, gpu] of this.known) {
-      const fault = problems.find(({ source }) => source === gpu.vendor)?.message ?? 'the driver no longer lists it';
-      this.known.set(key, { ...unread(gpu), fault });
+      const failure = problems.find(({ source }) => source === gpu.vendor);
+      const othersAnswer = !failure || present.some(({ vendor }) => vendor === gpu.vendor);
+      const reason = failure?.message ?? 'the driver no longer lists it';
+      this.known.set(key, { ...unread(gpu), id: gpu.id, fault: { kind: othersAnswer ? 'missing' : 'unreadable', reason } });
     }
     for (const gpu of present) {
-      const key = gpuKey(gpu);
-      if (this.known.has(key) || this.known.size < MAX_GPUS) this.known.set(key, keepFacts(gpu, this.known.get(key)));
+      const before = this.known.get(gpuKey(gpu));
+      if (!before && this.known.size >= MAX_GPUS) continue;
+      this.known.set(gpuKey(gpu), { ...keepFacts(gpu, before), id: before?.id ?? this.freeId(gpu.index) });
     }
     return [...this.known.values()];
+  }
+
+  private freeId(index: number): string {
+    const taken = [...this.known.values()].some(({ id }) => id === `gpu${index}`);
+    return taken ? this.freeId(index + 1) : `gpu${index}`;
   }
 }
 
@@ -95,6 +103,6 @@ function unread(gpu: DetectedGpu): DetectedGpu {
 /** A sick card stops telling its size and links, which have not changed. */
 function keepFacts(gpu: DetectedGpu, before: DetectedGpu | undefined): DetectedGpu {
   const wentDark = !gpu.unified && gpu.memory.totalBytes === undefined && before?.memory.totalBytes !== undefined;
-  if (before && (wentDark || gpu.fault)) return { ...before, fault: gpu.fault ?? 'its memory can no longer be read' };
+  if (before && (wentDark || gpu.fault)) return { ...before, fault: gpu.fault ?? { kind: 'unreadable', reason: 'its memory can no longer be read' } };
   return { ...gpu, computeCapability: gpu.computeCapability ?? before?.computeCapability };
 }

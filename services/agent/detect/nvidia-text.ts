@@ -62,6 +62,7 @@ function readMigBlock(block: string, position: number): MigDevice {
   return {
     index: wholeNumber(valueOf(block, 'Index')) ?? position,
     instanceId: wholeNumber(valueOf(block, 'GPU Instance ID')),
+    computeInstanceId: wholeNumber(valueOf(block, 'Compute Instance ID')),
     memory: { totalBytes: read('Total'), usedBytes: read('Used'), freeBytes: read('Free') },
   };
 }

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type * as FastXml from 'fast-xml-parser';
-import { MAX_GPUS, type DetectedGpu, type GpuMemory, type GpuProcess, type MigDevice } from './facts.js';
+import { MAX_GPUS, type DetectedGpu, type Fault, type GpuMemory, type GpuProcess, type MigDevice } from './facts.js';
 import { field, list, modelName, nvidiaUuid, pciAddress, sizeBytes, versionText, wholeNumber } from './values.js';
 
 export interface NvidiaReport {
@@ -71,6 +71,7 @@ function readMigDevice(element: unknown, position: number): MigDevice {
   return {
     index: wholeNumber(field(element, 'index')) ?? position,
     instanceId: wholeNumber(field(element, 'gpu_instance_id')),
+    computeInstanceId: wholeNumber(field(element, 'compute_instance_id')),
     memory: readMemory(element),
   };
 }
@@ -86,11 +87,11 @@ function readProcesses(element: unknown): GpuProcess[] | undefined {
 }
 
 /** A sick card either has an error where its memory should be, or reads well and asks to be recovered. */
-export function nvidiaFault(memoryTotal: unknown, recoveryAction: unknown): string | undefined {
+export function nvidiaFault(memoryTotal: unknown, recoveryAction: unknown): Fault | undefined {
   const error = /gpu is lost|gpu requires reset|unknown error/i.exec(
     typeof memoryTotal === 'string' ? memoryTotal : '',
   );
-  if (error) return `the driver reports "${error[0]}"`;
+  if (error) return { kind: 'lost', reason: `the driver reports "${error[0]}"` };
   const action = /reset|reboot|drain/i.test(String(recoveryAction)) ? modelName(recoveryAction) : undefined;
-  return action && `the driver asks for the recovery action "${action}"`;
+  return action ? { kind: 'lost', reason: `the driver asks for the recovery action "${action}"` } : undefined;
 }

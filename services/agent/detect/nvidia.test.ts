@@ -19,7 +19,7 @@ function detect(machine) {
   onTestFinished(() => detector.stop());
   return detector;
 }
-const faults = ({ gpus }) => Object.fromEntries(gpus.map((gpu) => [gpu.uuid, gpu.fault]));
+const faults = ({ gpus }) => Object.fromEntries(gpus.map((gpu) => [gpu.uuid, gpu.fault?.reason]));
 const XML = 'nvidia-smi-q-x.xml';
 
 describe('a healthy driver', () => {
@@ -27,6 +27,7 @@ describe('a healthy driver', () => {
     const gpus = [{ name: 'A', usedMib: 600, processes: [{ pid: 7, usedMib: 500, name: 'a<b&c' }] }, ...named('BC')];
     const found = await detect(nvidiaMachine(gpus, { links: [[0, 2]] })).sample();
     expect(found.gpus[0]).toEqual({
+      id: 'gpu0',
       vendor: 'nvidia',
       index: 0,
       model: 'NVIDIA A100-SXM4-80GB',

@@ -129,6 +129,7 @@ export class NvidiaProbe {
     const advice = result.outcome === 'exited' ? ADVICE_BY_STATUS[result.code] : HUNG_ADVICE;
     return {
       source: 'nvidia',
+      toolFailed: true,
       message: describeFailure(this.tool, result),
       advice: advice ?? "Run `nvidia-smi` as the agent's user to see the whole message.",
     };

@@ -1,4 +1,4 @@
-import type { DetectedGpu } from './facts.js';
+import { rocrId, type DetectedGpu } from './facts.js';
 
 /** The GPUs that a program started with this environment would see, with MIG devices narrowed likewise. */
 export function visibleGpus(gpus: DetectedGpu[], env: NodeJS.ProcessEnv): DetectedGpu[] {
@@ -25,7 +25,7 @@ function select(
   for (const entry of variable.split(',').map((text) => text.trim().toLowerCase())) {
     const matches = /^\d+$/.test(entry)
       ? gpus.filter((gpu) => indexOf(gpu) === Number(entry))
-      : devices.filter(({ uuid }) => uuid !== undefined && hasPrefix(uuid.toLowerCase(), entry));
+      : devices.filter((device) => hasPrefix(device, entry));
     if (matches.length !== 1) break;
     chosen.add(matches[0]);
   }
@@ -36,7 +36,6 @@ function select(
   });
 }
 
-/** AMD's tools print a serial bare or after `0x`, where its runtime writes `GPU-` before it. */
-function hasPrefix(uuid: string, entry: string): boolean {
-  return /^(gpu|mig)-./.test(entry) && uuid.replace(/^(?!gpu-|mig-)(0x)?/, 'gpu-').startsWith(entry);
+function hasPrefix(device: { uuid?: string; serial?: string }, entry: string): boolean {
+  return /^(gpu|mig)-./.test(entry) && (rocrId(device) ?? device.uuid ?? '').toLowerCase().startsWith(entry);
 }

@@ -1,0 +1,43 @@
+import { isIPv6 } from 'node:net';
+import type { NodeConfig } from '../../../libs/model/node-config.js';
+import { FIRST_PORT, LAST_PORT, type NodeSpec } from '../../../libs/model/node.js';
+import { InvalidField } from '../../../libs/model/validate.js';
+
+export type Addresses = Pick<NodeSpec, 'address' | 'httpAddress' | 'firstPort' | 'lastPort'>;
+
+/** These say where to listen, not where to be reached. */
+const WILDCARD_HOSTS = ['', '0.0.0.0', '::'];
+
+export function resolveAddresses(config: NodeConfig, hostName: string, warnings: string[]): Addresses {
+  const configured = splitAddress('address', config.address);
+  const advertised = splitAddress('advertiseAddress', config.advertiseAddress);
+  const address = [advertised.host, configured.host].find((host) => !WILDCARD_HOSTS.includes(host)) ?? hostName;
+  const firstPort = config.ports?.first ?? configured.port ?? FIRST_PORT;
+  const http = splitAddress('httpAddress', config.httpAddress);
+  const httpHost = WILDCARD_HOSTS.includes(http.host) ? address : http.host;
+  const httpPort = http.port ?? firstPort - 1;
+  return {
+    address,
+    httpAddress: httpPort > 0 ? `${isIPv6(httpHost) ? `[${httpHost}]` : httpHost}:${httpPort}` : '',
+    firstPort,
+    lastPort: topOfRange(firstPort, config.ports?.last ?? LAST_PORT, warnings),
+  };
+}
+
+function topOfRange(firstPort: number, top: number, warnings: string[]): number {
+  if (top > LAST_PORT) warnings.push(`ports: the top of the range, ${top}, was lowered to ${LAST_PORT}.`);
+  else if (top < firstPort) warnings.push(`ports: the top of the range, ${top}, is below its base and was ignored.`);
+  else return top;
+  return LAST_PORT;
+}
+
+function splitAddress(fieldName: string, written = ''): { host: string; port?: number } {
+  const text = written.trim();
+  if (isIPv6(text)) return { host: text };
+  const match = /^(?:\[(?<v6>.+)\]|(?<name>[\w.-]*))(?::(?<port>\d{1,5}))?$/.exec(text)?.groups;
+  const port = match?.port === undefined ? undefined : Number(match.port);
+  if (!match || (match.v6 && !isIPv6(match.v6)) || port === 0 || (port ?? 1) > LAST_PORT) {
+    throw new InvalidField([fieldName], 'must be a host with an optional port, such as gpu-1.lan:50051 or [fd00::1]:50051');
+  }
+  return { host: match.v6 ?? match.name ?? '', port };
+}

@@ -1,0 +1,57 @@
+import type { Gpu } from '../../../libs/model/node.js';
+import { rocrId, type Fault, type GpuProcess, type KnownGpu, type MigDevice } from '../detect/facts.js';
+
+/** A GPU as it is offered, with what was last measured on it. */
+export interface Device {
+  gpu: Gpu;
+  usedBytes?: number;
+  processes?: GpuProcess[];
+  fault?: Fault;
+}
+
+export function blankGpu(id: string, index: number): Gpu {
+  const text = { uuid: '', pciAddress: '', vendor: '', model: '', computeCapability: '', driverVersion: '' };
+  return { id, index, ...text, memoryBytes: 0, linkGroup: '', unified: false, slicing: true, visibleId: '' };
+}
+
+/** A card is one device, unless MIG is on: then each instance is one and the card is not. */
+export function devicesOf(card: KnownGpu): Device[] {
+  const gpu: Gpu = {
+    ...blankGpu(card.id, card.index),
+    uuid: card.uuid ?? '',
+    pciAddress: card.pciAddress ?? '',
+    vendor: card.vendor,
+    model: card.model ?? '',
+    memoryBytes: card.memory.totalBytes ?? 0,
+    computeCapability: card.computeCapability ?? '',
+    driverVersion: card.driverVersion ?? '',
+    linkGroup: card.linkGroup === undefined ? '' : `nvlink${card.linkGroup}`,
+    unified: card.unified ?? false,
+    visibleId: card.vendor === 'amd' ? (rocrId(card) ?? String(card.index)) : '',
+  };
+  if (card.mig) return card.mig.map((instance) => migDevice(card, gpu, instance));
+  return [{ gpu, usedBytes: card.memory.usedBytes, processes: card.processes, fault: card.fault }];
+}
+
+function migDevice(card: KnownGpu, parent: Gpu, mig: MigDevice): Device {
+  // Devices of one GPU instance share its memory, so each is offered an equal part of it.
+  const siblings = card.mig?.filter(({ instanceId }) => instanceId !== undefined && instanceId === mig.instanceId);
+  const sharers = siblings?.length || 1;
+  const part = (bytes?: number): number | undefined => (bytes === undefined ? undefined : Math.floor(bytes / sharers));
+  const attributable = sharers === 1 && card.processes?.every(({ instanceId }) => instanceId !== undefined);
+  return {
+    gpu: {
+      ...parent,
+      id: `${card.id}-mig${mig.index}`,
+      // Older drivers give a MIG device no UUID, and name it by its place.
+      uuid: mig.uuid ?? `MIG-${card.uuid ?? card.id}/${mig.instanceId ?? mig.index}/${mig.computeInstanceId ?? 0}`,
+      pciAddress: '',
+      model: [parent.model, 'MIG', mig.profile].filter(Boolean).join(' '),
+      memoryBytes: part(mig.memory.totalBytes) ?? 0,
+      linkGroup: '',
+    },
+    usedBytes: part(mig.memory.usedBytes),
+    processes: attributable ? card.processes?.filter(({ instanceId }) => instanceId === mig.instanceId) : undefined,
+    fault: card.fault,
+  };
+}
