@@ -1,7 +1,18 @@
 import { WHOLE_GPU_MILLI, type Ask } from './shapes.js';
 
-/** A hole is offered about fifty asks before it is given up, so a share rarer than that counts for little. */
-const GIVE_UP = 0.02;
+/** A hole is offered about 25 asks before it is given up, so a share rarer than that counts for little. */
+const GIVE_UP = 0.04;
+
+interface ShareRate {
+  milli: number;
+  rate: number;
+}
+
+/** The shares that a hole would take: how often one comes, and the sum of each one's rate times what it leads to. */
+interface Taken {
+  rate: number;
+  filledMilli: number;
+}
 
 /**
  * For each size of hole on one GPU, the thousandths that the usual shares can be expected to fill.
@@ -13,22 +24,17 @@ const GIVE_UP = 0.02;
 export function fillableByHole(asks: readonly Ask[]): Float64Array {
   const shares = shareRates(asks);
   const fillable = new Float64Array(WHOLE_GPU_MILLI + 1);
+  let worthWaiting = 0;
   for (let hole = 1; hole <= WHOLE_GPU_MILLI; hole++) {
     // Policy iteration, from the answer for a slightly smaller hole: nearly always one or two rounds.
-    let best = fillable[hole - 1] ?? 0;
-    for (;;) {
-      const better = expectedFill(hole, best, shares, fillable);
-      if (better <= best) break;
-      best = better;
+    let taken = sharesBeating(worthWaiting, hole, shares, fillable);
+    while (worthOfWaitingFor(taken) > worthWaiting) {
+      worthWaiting = worthOfWaitingFor(taken);
+      taken = sharesBeating(worthWaiting, hole, shares, fillable);
     }
-    fillable[hole] = best;
+    fillable[hole] = Math.max(fillable[hole - 1] ?? 0, expectedFill(taken));
   }
   return fillable;
-}
-
-interface ShareRate {
-  milli: number;
-  rate: number;
 }
 
 /** Smallest share first. */
@@ -38,16 +44,32 @@ function shareRates(asks: readonly Ask[]): ShareRate[] {
   return [...counts].map(([milli, count]) => ({ milli, rate: count / asks.length })).sort((a, b) => a.milli - b.milli);
 }
 
-/** What a hole can expect if it takes the first share that leads to more than `atLeast`. */
-function expectedFill(hole: number, atLeast: number, shares: readonly ShareRate[], fillable: Float64Array): number {
-  let filled = 0;
-  let rates = GIVE_UP;
-  for (const { milli, rate } of shares) {
-    if (milli > hole) break;
-    const outcome = milli + (fillable[hole - milli] ?? 0);
-    if (outcome <= atLeast) continue;
-    filled += rate * outcome;
-    rates += rate;
+function sharesBeating(
+  worthWaiting: number,
+  hole: number,
+  shares: readonly ShareRate[],
+  fillable: Float64Array,
+): Taken {
+  let rate = 0;
+  let filledMilli = 0;
+  for (const share of shares) {
+    if (share.milli > hole) break;
+    const outcome = share.milli + (fillable[hole - share.milli] ?? 0);
+    if (outcome <= worthWaiting) continue;
+    rate += share.rate;
+    filledMilli += share.rate * outcome;
   }
-  return filled / rates;
+  return { rate, filledMilli };
+}
+
+function worthOfWaitingFor(taken: Taken): number {
+  return taken.filledMilli / (taken.rate + GIVE_UP);
+}
+
+/**
+ * The mean outcome times the chance that one comes in time. The worth of waiting would not do here: it discounts even
+ * a certain share at every step, so the first share on a GPU would look cheaper than the last and shares would spread.
+ */
+function expectedFill(taken: Taken): number {
+  return taken.rate > 0 ? (taken.filledMilli / taken.rate) * (1 - Math.exp(-taken.rate / GIVE_UP)) : 0;
 }

@@ -5,8 +5,8 @@ import { Valuation } from './valuation.js';
 
 /** Once the history is full, it is checked for drift after this many GPU asks. */
 const REVIEW_EVERY = HISTORY_LENGTH / 4;
-/** Best fit only settles near ties: a whole GPU's difference in fit weighs as two thousandths of a GPU wasted. */
-const FIT_WEIGHT = 0.002;
+/** Best fit only settles near ties: a whole GPU's difference in fit weighs as a hundredth of a GPU wasted. */
+const FIT_WEIGHT = 0.01;
 
 /**
  * The `pack` strategy: put each ask where it takes least from the GPU work that the fleet can still be expected to
@@ -79,7 +79,8 @@ export class Packer {
   #learn(): Valuation {
     this.#history.markLearned();
     this.#supply.markLearned();
-    return new Valuation([this.#supply.evenAsk(), ...this.#history.asks], this.#supply.gpusByModel);
+    const asks = this.#history.seen > 0 ? this.#history.asks : [this.#supply.evenAsk()];
+    return new Valuation(asks, this.#supply.gpusByModel);
   }
 }
 

@@ -5,11 +5,13 @@ import { WHOLE_GPU_MILLI, type Ask, type Room } from './shapes.js';
 import { Stranding } from './stranding.js';
 
 /** Below 1, because a node short of CPU is not sent the average ask: it is sent those that need little. */
-const STRANDING_WEIGHT = 0.5;
+const STRANDING_WEIGHT = 0.75;
 /** Small, because GPUs that some asks cannot reach are still filled by the others. */
-const REACH_WEIGHT = 0.1;
+const REACH_WEIGHT = 0.05;
 /** Small, so that a scarce model settles near ties and is never saved at the price of a large hole. */
 const SCARCITY_WEIGHT = 0.05;
+/** An ask for a whole node may come though none has yet, so each GPU of an untouched node is worth a little more. */
+const UNTOUCHED_WEIGHT = 0.01;
 
 /** What free capacity is worth under one mix of asks, in the thousandths of a GPU that it can be expected to serve. */
 export class Valuation {
@@ -43,6 +45,8 @@ export class Valuation {
     }
     if (fillableMilli === 0) return 0;
     const scarcity = this.#scarcity.size > 0 ? (this.#scarcity.get(room.gpuModel) ?? 0) : 0;
+    const opensNode = gpus.length > 0 && wholeGpus === room.gpuFreeMilli.length;
+    const opening = opensNode ? UNTOUCHED_WEIGHT * WHOLE_GPU_MILLI * (wholeGpus - 1) : 0;
     const before = this.#worth(fillableMilli, wholeGpus, room.cpuMilli, room.ramBytes, scarcity);
 
     for (const gpu of gpus) {
@@ -52,7 +56,7 @@ export class Valuation {
     }
     const cpuMilli = room.cpuMilli - ask.cpuMilli;
     const ramBytes = room.ramBytes - ask.ramBytes;
-    return before - this.#worth(fillableMilli, wholeGpus, cpuMilli, ramBytes, scarcity);
+    return opening + before - this.#worth(fillableMilli, wholeGpus, cpuMilli, ramBytes, scarcity);
   }
 
   #worth(fillableMilli: number, wholeGpus: number, cpuMilli: number, ramBytes: number, scarcity: number): number {
