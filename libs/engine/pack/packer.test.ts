@@ -72,6 +72,12 @@ describe('the choice of node', () => {
       better: room(whole(4)),
       worse: room(whole(4), { gib: 256 }),
     },
+    'one absurd request does not blind it to the usual need for RAM': {
+      mix: [ask({ gib: 1e9 }), ...Array(511).fill(ask({ gib: 64 }))],
+      wanted: ask({ gib: 128 }),
+      better: room(whole(4)),
+      worse: room(whole(4), { gib: 256 }),
+    },
     'four free GPUs are kept together when requests for four are common': {
       mix: [ask(), ask({ gpus: 4 })],
       wanted: ask(),

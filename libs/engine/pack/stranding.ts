@@ -1,8 +1,8 @@
 import { gpuDemandMilli, totalGpuDemandMilli, type Ask } from './shapes.js';
 
-/** The curve runs from nothing to four times the mix's mean ratio, and is flat from there. */
-const STEPS_TO_MEAN = 32;
-const STEPS = 4 * STEPS_TO_MEAN;
+/** The curve runs from nothing to eight times the mix's usual ratio, and is flat from there. */
+const STEPS_TO_USUAL = 32;
+const STEPS = 8 * STEPS_TO_USUAL;
 
 /** How much free GPU capacity would stay idle for lack of CPU, or of RAM, at the ratios that the mix asks for. */
 export class Stranding {
@@ -11,8 +11,7 @@ export class Stranding {
 
   constructor(asks: readonly Ask[], amountOf: (ask: Ask) => number) {
     const demandMilli = totalGpuDemandMilli(asks);
-    const amount = asks.reduce((sum, ask) => sum + amountOf(ask), 0);
-    this.#stepsPerRatio = amount > 0 ? (STEPS_TO_MEAN * demandMilli) / amount : 0;
+    this.#stepsPerRatio = STEPS_TO_USUAL / usualRatio(asks, amountOf);
 
     const demandAtStep = new Float64Array(STEPS + 1);
     for (const ask of asks) {
@@ -33,4 +32,11 @@ export class Stranding {
     const below = this.#curve[step] ?? 0;
     return below + ((this.#curve[step + 1] ?? 0) - below) * (position - step);
   }
+}
+
+/** The geometric mean, which one absurd ask cannot move far. Any scale will do when no ask wants the resource. */
+function usualRatio(asks: readonly Ask[], amountOf: (ask: Ask) => number): number {
+  const wanting = asks.filter((ask) => amountOf(ask) > 0);
+  const logs = wanting.reduce((sum, ask) => sum + Math.log(amountOf(ask) / gpuDemandMilli(ask)), 0);
+  return Math.exp(logs / Math.max(1, wanting.length));
 }
