@@ -1,0 +1,62 @@
+// Text for people. Every cell passes through `safe`, so a name cannot drive the terminal or add a row.
+import { Table } from 'console-table-printer';
+import { isBytes } from '../libs/model/amounts.js';
+import { formatBytes, formatDuration } from '../libs/model/units.js';
+import { safe } from './output.js';
+
+export type Cell = string | number | undefined;
+
+const NO_RULE = { left: '', mid: '', right: '', other: '' };
+const NO_BORDERS = { headerTop: NO_RULE, headerBottom: NO_RULE, tableBottom: NO_RULE, vertical: '' };
+
+/** Aligned columns without borders, one line to a row, so that grep and awk work on it. */
+export function table(headings: string[], rows: Cell[][]): string {
+  const columns = headings.map((title, index) => ({ name: `${index}`, title: safe(title), alignment: 'left' }));
+  const printer = new Table({ columns, style: NO_BORDERS, shouldDisableColors: true });
+  for (const row of rows) printer.addRow({ ...headings.map((_, index) => safe(String(row[index] ?? '')) || '-') });
+  const lines = printer.render().split('\n');
+  return lines
+    .map((line) => line.slice(1).trimEnd())
+    .filter(Boolean)
+    .join('\n');
+}
+
+/** A table with a column for each entry of `columns`, or `whenEmpty`. */
+export function listing<T>(items: T[], columns: Record<string, (item: T) => Cell>, whenEmpty: string): string {
+  if (items.length === 0) return whenEmpty;
+  const cellsOf = (item: T): Cell[] => Object.values(columns).map((cell) => cell(item));
+  return table(Object.keys(columns), items.map(cellsOf));
+}
+
+/** One fact to a line, without those that are empty. */
+export function facts(values: Record<string, Cell>): string {
+  const known = Object.entries(values).filter(([, value]) => value !== undefined && value !== '');
+  return table(['', ''], known);
+}
+
+export const paragraphs = (...texts: (string | false | undefined)[]): string => texts.filter(Boolean).join('\n\n');
+
+export const decimal = (value: number, digits = 3): string => String(Number(value.toFixed(digits)));
+
+/** An amount as replies give it: cores, bytes or devices. */
+export const amount = (id: string, value: number): string => (isBytes(id) ? formatBytes(value) : decimal(value));
+
+export const amounts = (values: Record<string, number>): string =>
+  Object.entries(values)
+    .map(([id, value]) => `${id} ${amount(id, value)}`)
+    .join(', ');
+
+export const pairs = (values: Record<string, string | number>): string =>
+  Object.entries(values)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(' ');
+
+export const clock = (time: string | undefined): string | undefined => time?.replace(/\.\d+Z$/, 'Z');
+
+/** How far a time is from now, to two units: `in 59m30s`, `2d3h ago`. */
+export function fromNow(time: string | undefined): string | undefined {
+  if (time === undefined) return undefined;
+  const aheadMs = Date.parse(time) - Date.now();
+  const span = /^(\d+[a-z]){1,2}/.exec(formatDuration(Math.round(Math.abs(aheadMs) / 1000) * 1000))?.[0] ?? '';
+  return aheadMs > 0 ? `in ${span}` : `${span} ago`;
+}

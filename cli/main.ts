@@ -1,0 +1,9 @@
+#!/usr/bin/env node
+import { type Commands, runProgram } from './program.js';
+
+/** In the order of `--help`. Only the module of the command that was named is loaded. */
+const COMMANDS: Commands = {
+  nodes: () => import('./commands/nodes.js'),
+};
+
+await runProgram(COMMANDS, process.argv.slice(2));

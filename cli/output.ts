@@ -1,0 +1,58 @@
+// Results go to stdout, and everything else to stderr.
+import { BerthError, ERROR_CODES, messageOf } from '../libs/model/failure.js';
+
+const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+
+let json = false;
+let printed = false;
+
+export const isJson = (): boolean => json;
+
+export function setJson(wanted: boolean): void {
+  json = wanted;
+}
+
+const escape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/** One line of text that cannot drive a terminal. */
+export const safe = (text: string): string => text.replace(UNSAFE, escape);
+
+const safeLines = (text: string): string => text.replace(UNSAFE, (char) => (char === '\n' ? char : escape(char)));
+
+/** Prints a command's one result: `value` with --json, else the text that `render` makes of it. */
+export function print<T>(value: T, render: (value: T) => string): void {
+  printed = true;
+  printText(json ? JSON.stringify(value, null, 2) : render(value));
+}
+
+/** Prints one item of a stream: with --json, as one line. */
+export function printItem<T>(value: T, render: (value: T) => string): void {
+  printText(json ? JSON.stringify(value) : render(value));
+}
+
+/** The escapes are JSON's own, so JSON means the same after them. */
+function printText(text: string): void {
+  if (text !== '') process.stdout.write(`${safeLines(text)}\n`);
+}
+
+/** Progress, advice or a warning. */
+export function note(text: string): void {
+  process.stderr.write(`${safeLines(text)}\n`);
+}
+
+/** Prints what a command threw, and returns the exit code that goes with it. */
+export function printError(error: unknown): number {
+  const known = error instanceof BerthError;
+  const code = known ? error.code : error instanceof Error && error.name === 'Interrupted' ? 'interrupted' : 'internal';
+  const document = known ? error.toJSON() : { error: { code, message: messageOf(error) } };
+  if (json && !printed) printItem(document, String);
+  else note(`berth: ${messageOf(error)}`);
+  if (!known && error instanceof Error && process.env.BERTH_LOG_LEVEL === 'debug') note(error.stack ?? '');
+  return known ? ERROR_CODES[error.code].exit : 1;
+}
+
+/** Resolves when a slow reader has taken what was printed. */
+export async function flushOutput(): Promise<void> {
+  const flush = (stream: NodeJS.WriteStream): Promise<unknown> => new Promise((resolve) => stream.write('', resolve));
+  await Promise.all([process.stdout, process.stderr].filter((stream) => stream.writableLength > 0).map(flush));
+}

@@ -1,0 +1,63 @@
+import os from 'node:os';
+
+/** Under `npm start` one Ctrl-C arrives twice: from the terminal, and passed on by npm. */
+const ECHO_MS = 1000;
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** Thrown from an action, it ends the command with the shell's exit code for that signal. */
+export class Interrupted extends Error {
+  override readonly name = 'Interrupted';
+  readonly exitCode: number;
+
+  constructor(readonly signal: NodeJS.Signals) {
+    super(`Stopped by ${signal}.`);
+    this.exitCode = 128 + os.constants.signals[signal];
+  }
+}
+
+let stopping: AbortController | undefined;
+
+/**
+ * Takes over Ctrl-C, SIGTERM and SIGHUP, and aborts with an Interrupted on the first of them, or when the reader of
+ * stdout has gone. Another Ctrl-C, a second or more later, exits at once.
+ */
+export function stopSignal(): AbortSignal {
+  if (stopping) return stopping.signal;
+  const controller = (stopping = new AbortController());
+  let firstAt = Infinity;
+  const stop = (signal: NodeJS.Signals): void => {
+    const reason = new Interrupted(signal);
+    if (signal === 'SIGINT' && performance.now() - firstAt > ECHO_MS) process.exit(reason.exitCode);
+    firstAt = Math.min(firstAt, performance.now());
+    controller.abort(reason);
+  };
+  for (const signal of STOP_SIGNALS) process.on(signal, stop);
+  return controller.signal;
+}
+
+/** For a command that runs until it is told to stop. Call it, or stopSignal, before starting what must be cleaned up. */
+export function untilStopped(): Promise<NodeJS.Signals> {
+  const signal = stopSignal();
+  return new Promise((resolve) => {
+    const keepAlive = setInterval(() => undefined, 2 ** 30);
+    const stopped = (): void => {
+      clearInterval(keepAlive);
+      resolve((signal.reason as Interrupted).signal);
+    };
+    if (signal.aborted) stopped();
+    else signal.addEventListener('abort', stopped);
+  });
+}
+
+/** `berth ps | head` is not a failure, and a command that holds something still cleans up. A full disk is one. */
+export function stopOnClosedOutput(): void {
+  process.stderr.on('error', () => undefined);
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') {
+      process.stderr.write(`berth: cannot write the output: ${error.message}\n`);
+      process.exitCode = 1;
+    }
+    if (stopping) stopping.abort(new Interrupted('SIGPIPE'));
+    else process.exit();
+  });
+}

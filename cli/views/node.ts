@@ -1,0 +1,92 @@
+import { isBytes } from '../../libs/model/amounts.js';
+import type { GpuView, NodeView } from '../../libs/model/node-view.js';
+import { formatBytes } from '../../libs/model/units.js';
+import { amount, clock, decimal, facts, listing, pairs, paragraphs } from '../layout.js';
+
+export function renderNodes(nodes: NodeView[]): string {
+  return listing(
+    nodes,
+    {
+      NAME: (node) => node.name,
+      STATE: (node) => node.state,
+      CPU: (node) => bookedOfTotal(node, 'cpu'),
+      RAM: (node) => bookedOfTotal(node, 'ram'),
+      GPUS: (node) => bookedOfTotal(node, 'gpu'),
+      MODEL: (node) => [...new Set(node.gpus.map(({ model }) => model))].join(', '),
+      RESERVATIONS: (node) => node.reservations,
+      ID: (node) => node.id,
+      NOTE: remarks,
+    },
+    'No nodes. `berth agent` adds a machine.',
+  );
+}
+
+function bookedOfTotal(node: NodeView, id: string): string | undefined {
+  const pool = node.resources[id];
+  if (!pool) return undefined;
+  if (!isBytes(id)) return `${decimal(pool.booked)}/${decimal(pool.total)}`;
+  return `${pool.booked ? formatBytes(pool.booked) : 0}/${formatBytes(pool.total)}`.replaceAll(' ', '');
+}
+
+function remarks({ simulated, reason, gpus, problems }: NodeView): string {
+  const faulty = gpus.filter(({ state }) => state !== 'ok').map(({ id, state }) => `${id} ${state}`);
+  return [reason, ...faulty, problems.length > 0 && 'has problems', simulated && 'simulated'].filter(Boolean).join(', ');
+}
+
+export function renderNode(node: NodeView): string {
+  const described = facts({
+    name: node.name,
+    id: node.id,
+    state: node.state + (node.synced ? '' : ' (its agent has not yet said what it holds)'),
+    reason: node.reason,
+    'drain deadline': clock(node.drainDeadline),
+    since: clock(node.since),
+    principal: node.principal,
+    address: node.address,
+    platform: [node.os, node.architecture].filter(Boolean).join('/'),
+    labels: pairs(node.labels),
+    runtimes: pairs(node.runtimes),
+    executors: node.executors.join(', '),
+    features: node.features.join(', '),
+    ports: `${node.ports.first}-${node.ports.last}`,
+    'vram budget': node.vramBudget,
+    commands: node.allowExec ? 'allowed' : 'not allowed',
+    reservations: node.reservations + (node.slots === undefined ? '' : ` of ${node.slots} slots`),
+  });
+  const problems = node.problems.map((problem) => `Problem: ${problem}`).join('\n');
+  return paragraphs(described, renderPool(node), renderGpus(node.gpus), problems);
+}
+
+function renderPool(node: NodeView): string {
+  return listing(
+    Object.entries(node.resources),
+    {
+      RESOURCE: ([id]) => id,
+      TYPE: ([, { type, shareable }]) => type + (shareable ? ' (shareable)' : ''),
+      TOTAL: ([id, { total }]) => amount(id, total),
+      BOOKED: ([id, { booked }]) => amount(id, booked),
+      'MEASURED FREE': ([, { measuredFree }]) => size(measuredFree),
+    },
+    '',
+  );
+}
+
+const size = (bytes: number | undefined): string | undefined => (bytes === undefined ? undefined : formatBytes(bytes));
+
+function renderGpus(gpus: GpuView[]): string {
+  return listing(
+    gpus,
+    {
+      GPU: (gpu) => gpu.id,
+      MODEL: (gpu) => gpu.model,
+      STATE: (gpu) => gpu.state + (gpu.reason ? ` (${gpu.reason})` : ''),
+      BOOKED: (gpu) => `${decimal(gpu.bookedShare * 100, 1)}%`,
+      MEMORY: (gpu) => size(gpu.memory),
+      FREE: (gpu) => size(gpu.free),
+      FOREIGN: (gpu) => size(gpu.foreign)?.concat(gpu.foreignEstimated ? ' (estimate)' : ''),
+      HOLDERS: (gpu) => gpu.holders.length,
+      UUID: (gpu) => gpu.uuid,
+    },
+    '',
+  );
+}

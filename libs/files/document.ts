@@ -1,0 +1,60 @@
+import type { z } from 'zod';
+import { InvalidField, validate } from '../model/validate.js';
+import { FILE_LIMITS } from './limits.js';
+import { fileError, readSource, type Source } from './source.js';
+import { parseTree, type Tree } from './yaml.js';
+
+const CONTAINERS = ['object', 'record', 'array'];
+
+/** Reads a YAML or JSON file, or standard input for `-`. A fault is `invalid`, with the file, line and field. */
+export function readDocument<T>(file: string, schema: z.ZodType<T>): T {
+  return parseDocument(readSource(file, FILE_LIMITS.documentBytes), schema).value;
+}
+
+/** Also gives the document as it was written, which is the form that the SDK takes. */
+export function parseDocument<T, Written>(
+  source: Source,
+  schema: z.ZodType<T, Written>,
+): { value: T; written: Written } {
+  return checkTree(source.file, parseTree(source), schema);
+}
+
+export function checkTree<T, Written>(
+  file: string,
+  tree: Tree,
+  schema: z.ZodType<T, Written>,
+): { value: T; written: Written } {
+  for (const issue of schema.safeParse(tree.value).error?.issues ?? []) mend(tree.value, issue, []);
+  try {
+    return { value: validate(schema, tree.value), written: tree.value as Written };
+  } catch (error) {
+    if (!(error instanceof InvalidField)) throw error;
+    const blank = valueAt(tree.value, error.fieldPath) === null;
+    const message = blank ? `${error.details.path} has no value; give it one, or leave it out` : error.message;
+    throw fileError(file, tree.lineOf(error.fieldPath), message, error.details.path);
+  }
+}
+
+/** Reads `yes` as true and a heading with nothing under it as absent, but only where the schema leaves no doubt. */
+function mend(root: unknown, issue: z.core.$ZodIssue, above: PropertyKey[]): void {
+  const path = [...above, ...issue.path];
+  if (issue.code === 'invalid_union') for (const inner of issue.errors.flat()) mendFlag(root, inner, path);
+  mendFlag(root, issue, above);
+  const isHeading = issue.code === 'invalid_type' && CONTAINERS.includes(issue.expected);
+  const [parent, key] = [valueAt(root, path.slice(0, -1)), path.at(-1)];
+  if (isHeading && typeof key === 'string' && valueAt(root, path) === null) Reflect.deleteProperty(parent as object, key);
+}
+
+function mendFlag(root: unknown, issue: z.core.$ZodIssue, above: PropertyKey[]): void {
+  const path = [...above, ...issue.path];
+  const [value, key] = [valueAt(root, path), path.at(-1)];
+  if (issue.code !== 'invalid_type' || issue.expected !== 'boolean' || typeof value !== 'string' || !key) return;
+  const flag = /^(true|yes|on)$/i.test(value) ? true : /^(false|no|off)$/i.test(value) ? false : value;
+  Reflect.set(valueAt(root, path.slice(0, -1)) as object, key, flag);
+}
+
+function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
+  let value = root;
+  for (const key of path) value = typeof value === 'object' && value !== null ? Reflect.get(value, key) : undefined;
+  return value;
+}

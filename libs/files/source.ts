@@ -1,0 +1,105 @@
+import fs from 'node:fs';
+import { BerthError, messageOf } from '../model/failure.js';
+import { formatBytes } from '../model/units.js';
+
+/** The text of a file, without a byte order mark and with `\n` line ends. */
+export interface Source {
+  file: string;
+  text: string;
+}
+
+export const STDIN = '-';
+const CHUNK_BYTES = 64 * 1024;
+const READ_FAULTS: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  ENOTDIR: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'permission denied',
+};
+const OTHER_FORMATS: [start: string, format: string][] = [
+  ['504b0304', 'a workbook or a zip archive'],
+  ['d0cf11e0', 'an Excel or Word file'],
+  ['1f8b', 'compressed with gzip'],
+  ['7b5c727466', 'rich text'],
+  ['25504446', 'a PDF'],
+];
+
+export function fileError(file: string, line: number | undefined, problem: string, path?: string): BerthError {
+  const place = `${file === STDIN ? 'stdin' : file}${line ? `:${line}` : ''}`;
+  return new BerthError('invalid', `${place}: ${problem}`, { file, ...(line && { line }), ...(path && { path }) });
+}
+
+/** Reads a file, or standard input for `-`. */
+export function readSource(file: string, maxBytes: number): Source {
+  const source = { file, text: decode(file, readBytes(file, maxBytes)).replace(/\r+\n?/g, normaliseLineEnd) };
+  if (source.text.trim() === '') throw fileError(file, undefined, 'the file is empty');
+  return source;
+}
+
+/** CR CR LF is what a second conversion to CRLF leaves of one line end. */
+const normaliseLineEnd = (end: string): string => (end.endsWith('\n') ? '\n' : '\n'.repeat(end.length));
+
+export function checkSize(file: string, bytes: number, maxBytes: number): void {
+  if (bytes > maxBytes) throw fileError(file, undefined, `the file is over the limit of ${formatBytes(maxBytes)}`);
+}
+
+/** In chunks, because a pipe or a device has no size to ask for, and may have no end. */
+function readBytes(file: string, maxBytes: number): Buffer {
+  let descriptor = 0;
+  try {
+    if (file !== STDIN) descriptor = fs.openSync(file, 'r');
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    for (let chunk = readChunk(descriptor); chunk.length > 0; chunk = readChunk(descriptor)) {
+      checkSize(file, (bytes += chunk.length), maxBytes);
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  } catch (error) {
+    if (error instanceof BerthError) throw error;
+    const cause = READ_FAULTS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
+    throw fileError(file, undefined, `cannot be read: ${cause}`);
+  } finally {
+    if (descriptor !== 0) fs.closeSync(descriptor);
+  }
+}
+
+const scratch = Buffer.alloc(CHUNK_BYTES);
+
+function readChunk(descriptor: number): Buffer {
+  for (;;) {
+    try {
+      return Buffer.from(scratch.subarray(0, fs.readSync(descriptor, scratch)));
+    } catch (error) {
+      // Standard input may have been left non-blocking by another program.
+      if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    }
+  }
+}
+
+function decode(file: string, bytes: Buffer): string {
+  const start = bytes.subarray(0, 8).toString('hex');
+  const format = OTHER_FORMATS.find(([magic]) => start.startsWith(magic))?.[1];
+  if (format) throw fileError(file, undefined, `the file is ${format}; save it as plain text (YAML, JSON or CSV)`);
+  const text = decodeAs(encodingOf(start), bytes);
+  if (text.includes('\0')) throw fileError(file, undefined, 'the file is not text; save it as UTF-8');
+  // Joined files have a mark at the start of each part, and DOS tools end a file with Ctrl-Z.
+  const unmarked = text.replace(/^\uFEFF+/gm, '');
+  return unmarked.endsWith('\x1a') ? unmarked.slice(0, -1) : unmarked;
+}
+
+/** Without a mark, UTF-16 shows by the zero byte beside each of its first, ASCII, characters. */
+function encodingOf(startHex: string): string {
+  if (/^(fffe|..00..00)/.test(startHex)) return 'utf-16le';
+  return /^(feff|00..00)/.test(startHex) ? 'utf-16be' : 'utf-8';
+}
+
+function decodeAs(encoding: string, bytes: Buffer): string {
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    // What Excel and Notepad call ANSI. Node 20 decodes it as Latin-1 unless it is asked to stream.
+    return new TextDecoder('windows-1252').decode(bytes, { stream: true });
+  }
+}

@@ -1,0 +1,115 @@
+import { MILLI } from '../model/amounts.js';
+import * as field from '../model/fields.js';
+import type { Request } from '../model/request.js';
+import { requestDocument, type RequestDocument } from '../model/request-document.js';
+import { parseDurationMs, parseTimeMs, type Quantity, UnitError } from '../model/units.js';
+import { type FieldPath, InvalidField } from '../model/validate.js';
+import { FILE_LIMITS } from './limits.js';
+import { validateRow } from './row.js';
+import { readSource, type Source } from './source.js';
+import { type Columns, findHeader, parseTable, type Row } from './table.js';
+
+export interface Task {
+  request: Request;
+  document: RequestDocument;
+  /** From the start of the table: where `submit` holds dates, from the earliest. */
+  submitMs?: number;
+  /** How long it runs in a simulation; it may be 0. Only the column `duration` is also a limit in the request. */
+  durationMs?: number;
+  line: number;
+}
+
+const COLUMNS: Columns = {
+  name: { kind: 'text', also: ['task', 'job'] },
+  cpu: { kind: 'amount', also: ['cpus', 'cores'] },
+  ram: { kind: 'amount', also: ['memory'] },
+  disk: { kind: 'amount' },
+  gpu: { kind: 'amount', also: ['gpus', 'num_gpu'] },
+  vram: { kind: 'amount', also: ['gpu_memory'] },
+  gpu_model: { kind: 'text', also: ['gpu_spec', 'gpu_models'] },
+  environment: { kind: 'text', also: ['env'] },
+  submit: { kind: 'amount' },
+  duration: { kind: 'amount' },
+  // The Alibaba trace.
+  cpu_milli: { kind: 'whole', gives: 'cpu', unit: 'm' },
+  memory_mib: { kind: 'whole', gives: 'ram', unit: 'MiB' },
+  gpu_milli: { kind: 'whole' },
+  creation_time: { kind: 'whole', gives: 'submit' },
+  deletion_time: { kind: 'whole' },
+  scheduled_time: { kind: 'ignored' },
+  qos: { kind: 'ignored' },
+  pod_phase: { kind: 'ignored' },
+};
+
+const isDate = (text: string): boolean => /^\d{4}-\d\d-\d\d/.test(text);
+const amount = field.decimal;
+const thousandths = field.count(MILLI);
+const span = field.parsed(parseSpanMs);
+const moment = field.parsed((value) => (isDate(`${value}`) ? parseTimeMs(`${value}`, 0) : parseSpanMs(value)));
+
+/** Reads a table of tasks. */
+export function readTasks(file: string): Task[] {
+  return parseTasks(readSource(file, FILE_LIMITS.tableBytes));
+}
+
+export const hasTaskHeader = (source: Source): boolean => findHeader(source, COLUMNS) !== undefined;
+
+export function parseTasks(source: Source): Task[] {
+  let dated: boolean | undefined;
+  const tasks = parseTable(source, COLUMNS, (row) => {
+    const { submit } = row.cells;
+    if (submit !== undefined && isDate(submit) !== (dated ??= isDate(submit))) {
+      throw new InvalidField([row.heading('submit')], 'mixes dates with times from the start; use one of the two');
+    }
+    return readTask(row);
+  });
+  if (!dated) return tasks;
+  const firstMs = tasks.reduce((least, { submitMs = Infinity }) => Math.min(least, submitMs), Infinity);
+  return tasks.map((task) => (task.submitMs === undefined ? task : { ...task, submitMs: task.submitMs - firstMs }));
+}
+
+function readTask(row: Row): Task {
+  const { name, environment, cpu, ram, disk } = row.cells;
+  const time = (column: string, schema = span): number | undefined =>
+    row.cells[column] === undefined ? undefined : validateRow(row, schema, row.cells[column], () => column);
+  const [submitMs, limitMs, deletionMs] = [time('submit', moment), time('duration'), time('deletion_time')];
+  const durationMs = limitMs ?? (deletionMs === undefined ? undefined : deletionMs - (submitMs ?? 0));
+  if ((durationMs ?? 0) < 0) throw new InvalidField(['deletion_time'], `is before ${row.heading('submit')}`);
+  const gpu = readGpu(row);
+  const document: RequestDocument = {
+    ...(name && { name }),
+    ...(environment && { environment }),
+    resources: { ...(cpu && { cpu }), ...(ram && { ram }), ...(disk && { disk }) },
+    ...(gpu && { gpu }),
+    ...(limitMs && { duration: `${limitMs}ms` }),
+  };
+  const request = validateRow(row, requestDocument, document, columnOf);
+  return { request, document, submitMs, durationMs, line: row.line };
+}
+
+function columnOf([first, second]: FieldPath): string {
+  if (first === 'resources' || second === 'vram') return String(second);
+  return second === 'models' ? 'gpu_model' : String(first);
+}
+
+function readGpu(row: Row): RequestDocument['gpu'] {
+  const { gpu, gpu_model: spec = '', gpu_milli: milli } = row.cells;
+  const vram = parseFloat(row.cells.vram ?? '0') === 0 ? undefined : row.cells.vram;
+  const named = spec.split(/[|;,]/).filter((model) => !/^\s*(-|n\/a|none|any)?\s*$/i.test(model));
+  const models = [...new Map(named.map((model) => [model.trim().toLowerCase(), model.trim()])).values()];
+  const each = milli === undefined ? 0 : validateRow(row, thousandths, milli, () => 'gpu_milli') / MILLI;
+  const asked = validateRow(row, amount, gpu ?? (vram || each || models.length > 0 ? 1 : 0), () => 'gpu');
+  if (asked === 0 && vram) throw new InvalidField([row.heading('vram')], `is given, but ${row.heading('gpu')} is 0`);
+  if (asked === 0) return undefined;
+  const share = asked < 1 ? asked : each % 1;
+  return { count: Math.max(1, asked), ...(share && { share }), ...(vram && { vram }), ...(models[0] && { models }) };
+}
+
+/** A duration, also as a spreadsheet shows one: 1:30:00. */
+function parseSpanMs(value: Quantity): number {
+  const text = String(value);
+  if (/^\d+:\d\d$/.test(text)) {
+    throw new UnitError(`is ambiguous: ${text} may be hours or minutes; write ${text}:00, or a duration such as 1h30m`);
+  }
+  return parseDurationMs(text.replace(/^(\d+):(\d\d):(\d\d(?:\.\d+)?)$/, '$1h$2m$3s'));
+}
