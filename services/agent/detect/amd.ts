@@ -69,7 +69,11 @@ export class AmdProbe {
 
 function surveyOf(gpus: DetectedGpu[], tool: string, result: ToolResult): GpuSurvey {
   const advice = "Check that the amdgpu module is loaded and that the agent's user is in the render and video groups.";
-  return { gpus, problems: gpus.length > 0 ? [] : [{ source: 'amd', message: describeFailure(tool, result), advice, toolFailed: true }] };
+  return {
+    gpus,
+    problems:
+      gpus.length > 0 ? [] : [{ source: 'amd', message: describeFailure(tool, result), advice, toolFailed: true }],
+  };
 }
 
 function markIntegrated(gpu: DetectedGpu): DetectedGpu {

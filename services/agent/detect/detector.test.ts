@@ -111,7 +111,9 @@ describe('AMD', () => {
       {
         vendor: 'amd',
         index: 0,
-        id: 'gpu0', serial: '0xAA', model: 'MI300X',
+        id: 'gpu0',
+        serial: '0xAA',
+        model: 'MI300X',
         uuid,
         pciAddress: '0000:c6:00.0',
         memory: { totalBytes: 4 * GIB, usedBytes: GIB },

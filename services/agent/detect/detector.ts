@@ -1,6 +1,6 @@
 import { findCgroup, type Cgroup } from './cgroup.js';
 import { readCpu, type CpuFacts } from './cpu.js';
-import { readDisk, type Disk } from './disk.js';
+import { readDisk } from './disk.js';
 import type { GpuSurvey, KnownGpu, Problem } from './facts.js';
 import { GpuWatch } from './gpus.js';
 import { Host, type HostOptions } from './host.js';
@@ -14,7 +14,7 @@ export interface Machine extends Software {
   operatingSystem: string;
   cpu?: CpuFacts;
   ram?: Ram;
-  disk?: Disk;
+  disk?: { totalBytes: number; freeBytes?: number };
   listeningPorts?: number[];
   gpus: KnownGpu[];
   problems: Problem[];
@@ -41,6 +41,7 @@ export class Detector {
   private facts?: StaticFacts;
   private factsAreStale = true;
   private lastSurvey: GpuSurvey<KnownGpu> = { gpus: [], problems: [] };
+  private last: Pick<Machine, 'ram' | 'disk'> = {};
   private running: Promise<unknown> = Promise.resolve();
   private next?: Promise<Machine>;
 
@@ -85,13 +86,13 @@ export class Detector {
       read('ports', FILE_DEADLINE_MS, () => readListeningPorts(host)),
     ]);
     this.lastSurvey = survey ?? withoutAnswer(this.lastSurvey);
-    const gpus = this.lastSurvey.gpus.map((gpu) => (gpu.unified ? withSharedMemory(gpu, ram) : gpu));
+    this.last = { ram: withSteadyTotal(ram, this.last.ram), disk: withSteadyTotal(disk, this.last.disk) };
+    const gpus = this.lastSurvey.gpus.map((gpu) => (gpu.unified ? withSharedMemory(gpu, this.last.ram) : gpu));
     return {
       architecture: host.architecture,
       operatingSystem: host.platform,
       cpu: facts?.cpu,
-      ram,
-      disk,
+      ...this.last,
       listeningPorts,
       gpus,
       runtimes: { ...facts?.runtimes, ...driverRuntimes(this.lastSurvey) },
@@ -128,13 +129,27 @@ export class Detector {
   }
 }
 
+/** A size outlives a failed reading, and ignores the drift of pooled filesystems, which would re-announce the node. */
+function withSteadyTotal<T extends { totalBytes: number }>(
+  now: T | undefined,
+  last: { totalBytes: number } | undefined,
+): T | { totalBytes: number } | undefined {
+  if (!now || !last) return now ?? (last && { totalBytes: last.totalBytes });
+  return Math.abs(now.totalBytes - last.totalBytes) < last.totalBytes / 100
+    ? { ...now, totalBytes: last.totalBytes }
+    : now;
+}
+
 function withoutAnswer(survey: GpuSurvey<KnownGpu>): GpuSurvey<KnownGpu> {
-  return { ...survey, gpus: survey.gpus.map((gpu) => ({ ...gpu, fault: { kind: 'unreadable', reason: 'the driver did not answer' } })) };
+  return {
+    ...survey,
+    gpus: survey.gpus.map((gpu) => ({ ...gpu, fault: { kind: 'unreadable', reason: 'the driver did not answer' } })),
+  };
 }
 
 function withSharedMemory(gpu: KnownGpu, ram: Ram | undefined): KnownGpu {
   const freeBytes = gpu.fault ? undefined : ram?.availableBytes;
-  const usedBytes = ram && freeBytes !== undefined ? ram.totalBytes - freeBytes : undefined;
+  const usedBytes = ram && freeBytes !== undefined ? Math.max(0, ram.totalBytes - freeBytes) : undefined;
   return { ...gpu, memory: { totalBytes: ram?.totalBytes, usedBytes, freeBytes } };
 }
 

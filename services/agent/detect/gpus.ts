@@ -79,7 +79,11 @@ export class GpuWatch {
       const failure = problems.find(({ source }) => source === gpu.vendor);
       const othersAnswer = !failure || present.some(({ vendor }) => vendor === gpu.vendor);
       const reason = failure?.message ?? 'the driver no longer lists it';
-      this.known.set(key, { ...unread(gpu), id: gpu.id, fault: { kind: othersAnswer ? 'missing' : 'unreadable', reason } });
+      this.known.set(key, {
+        ...unread(gpu),
+        id: gpu.id,
+        fault: { kind: othersAnswer ? 'missing' : 'unreadable', reason },
+      });
     }
     for (const gpu of present) {
       const before = this.known.get(gpuKey(gpu));
@@ -103,6 +107,7 @@ function unread(gpu: DetectedGpu): DetectedGpu {
 /** A sick card stops telling its size and links, which have not changed. */
 function keepFacts(gpu: DetectedGpu, before: DetectedGpu | undefined): DetectedGpu {
   const wentDark = !gpu.unified && gpu.memory.totalBytes === undefined && before?.memory.totalBytes !== undefined;
-  if (before && (wentDark || gpu.fault)) return { ...before, fault: gpu.fault ?? { kind: 'unreadable', reason: 'its memory can no longer be read' } };
+  if (before && (wentDark || gpu.fault))
+    return { ...before, fault: gpu.fault ?? { kind: 'unreadable', reason: 'its memory can no longer be read' } };
   return { ...gpu, computeCapability: gpu.computeCapability ?? before?.computeCapability };
 }

@@ -37,7 +37,10 @@ function splitAddress(fieldName: string, written = ''): { host: string; port?: n
   const match = /^(?:\[(?<v6>.+)\]|(?<name>[\w.-]*))(?::(?<port>\d{1,5}))?$/.exec(text)?.groups;
   const port = match?.port === undefined ? undefined : Number(match.port);
   if (!match || (match.v6 && !isIPv6(match.v6)) || port === 0 || (port ?? 1) > LAST_PORT) {
-    throw new InvalidField([fieldName], 'must be a host with an optional port, such as gpu-1.lan:50051 or [fd00::1]:50051');
+    throw new InvalidField(
+      [fieldName],
+      'must be a host with an optional port, such as gpu-1.lan:50051 or [fd00::1]:50051',
+    );
   }
   return { host: match.v6 ?? match.name ?? '', port };
 }

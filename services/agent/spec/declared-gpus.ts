@@ -18,7 +18,12 @@ export function isGpuEntry(entry: ResourceConfig, detected: Device[]): boolean {
 }
 
 /** Detected and declared GPUs as one list. An entry describes the device with its UUID or PCI address, else its id. */
-export function mergeGpus(detected: Device[], entries: ResourceConfig[], problems: Problem[], warnings: string[]): Device[] {
+export function mergeGpus(
+  detected: Device[],
+  entries: ResourceConfig[],
+  problems: Problem[],
+  warnings: string[],
+): Device[] {
   const all = detected.length > 0 ? entries.find(({ id }) => id === ALL_GPUS) : undefined;
   const declared = entries.filter((entry) => entry !== all).flatMap(eachDevice);
   const matches = matchEntries(detected, declared, warnings);
@@ -66,7 +71,8 @@ function matchEntries(detected: Device[], entries: ResourceConfig[], warnings: s
   const matches = new Map<Device, ResourceConfig>();
   const unmatched = entries.filter((entry) => {
     const device = detected.find(({ gpu }) => isSameDevice(entry, gpu));
-    if (device && matches.has(device)) throw new InvalidField(['resources', entry.id], 'names the same GPU as another entry');
+    if (device && matches.has(device))
+      throw new InvalidField(['resources', entry.id], 'names the same GPU as another entry');
     if (device) matches.set(device, entry);
     return !device;
   });
@@ -76,7 +82,9 @@ function matchEntries(detected: Device[], entries: ResourceConfig[], warnings: s
     const anonymous = !entry.uuid && !entry.pciAddress && !/^gpu\d+$/.test(entry.id);
     const device =
       free.find(({ gpu }) => gpu.id === entry.id) ??
-      free.find(({ gpu }) => anonymous && sameVendor(entry.vendor, gpu.vendor) && !entries.some(({ id }) => id === gpu.id));
+      free.find(
+        ({ gpu }) => anonymous && sameVendor(entry.vendor, gpu.vendor) && !entries.some(({ id }) => id === gpu.id),
+      );
     if (!device) continue;
     matches.set(device, entry);
     if (entry.uuid && device.gpu.uuid) warnings.push(`${entry.id}: its UUID is ${device.gpu.uuid}, not ${entry.uuid}.`);

@@ -1,0 +1,76 @@
+import type { Bus } from '../../libs/bus/index.js';
+import { type BerthError, type NodeConfig, nodeSpecSchema, validate } from '../../libs/model/index.js';
+import type { Log } from '../../libs/runtime/log.js';
+import { Detector } from './detect/detector.js';
+import type { HostOptions } from './detect/host.js';
+import { holdersOn } from './measure/holders.js';
+import { Monitor } from './measure/monitor.js';
+import { Link } from './protocol/link.js';
+import { RealNode } from './real-node.js';
+import { openStateDir } from './state/files.js';
+import { NodeState } from './state/node-state.js';
+
+export interface AgentOptions {
+  bus: Bus;
+  config: NodeConfig;
+  stateDir: string;
+  log: Log;
+  /** Where detection looks, when that is not this process's own view of the machine. */
+  host?: HostOptions;
+}
+
+export interface Agent {
+  nodeId: string;
+  /** Resolves once the registry has accepted the node. */
+  ready: Promise<void>;
+  /** Resolves only if the registry refuses it; the agent then acts on nothing. */
+  refused: Promise<BerthError>;
+  /** Reads the cached facts again: tools, runtimes, CPU limits and GPU topology. */
+  refresh(): Promise<void>;
+  /** Leaves the bus open and commands running. */
+  stop(): Promise<void>;
+}
+
+/** Resolves once the machine has been looked at, without waiting for the registry. */
+export async function startAgent(options: AgentOptions): Promise<Agent> {
+  const dir = openStateDir(options.stateDir, options.bus.cluster, 'agent.lock');
+  try {
+    const agent = await startIn(dir.folder, options);
+    return { ...agent, stop: () => agent.stop().finally(() => dir.unlock()) };
+  } catch (error) {
+    dir.unlock();
+    throw error;
+  }
+}
+
+async function startIn(folder: string, { bus, config, log, host }: AgentOptions): Promise<Agent> {
+  const state = await NodeState.boot(folder);
+  const detector = config.detect ? new Detector({ ...host, dataPath: config.dataPath ?? folder }) : undefined;
+  const holders = (): ReturnType<typeof holdersOn> => holdersOn(state.nodeId, state.assignment.records);
+  const monitor = new Monitor({ config, detector, holders, foreignBytes: state.foreignBytes, log });
+  await monitor.measure();
+  validate(nodeSpecSchema, monitor.spec);
+
+  const node = new RealNode({ bus, config, folder, state, monitor, log });
+  const link = new Link(bus, [node.session], log);
+  monitor.on('spec', () => link.announce(node.session));
+  monitor.on('readings', () => node.session.sendHeartbeat());
+  void link.ready.then(() => {
+    monitor.start(() => link.heartbeats.intervalMs);
+    node.resume();
+  });
+  return {
+    nodeId: state.nodeId,
+    ready: link.ready,
+    refused: link.refused,
+    refresh(): Promise<void> {
+      detector?.refresh();
+      return monitor.remeasure();
+    },
+    stop(): Promise<void> {
+      link.stop();
+      monitor.stop();
+      return node.stop();
+    },
+  };
+}

@@ -1,0 +1,77 @@
+import { gpuKey, type GpuReading, LIMITS, type NodeSpec, type Readings } from '../../../libs/model/index.js';
+import type { Machine } from '../detect/detector.js';
+import type { Device } from '../spec/devices.js';
+import type { Holder } from './holders.js';
+
+export interface Observation {
+  machine: Machine;
+  spec: NodeSpec;
+  devices: Device[];
+  holders: Holder[];
+  /** The last figure for each GPU key. */
+  previousForeignBytes: Record<string, number>;
+  reservationOf: (pid: number) => string | undefined;
+}
+
+interface Booking {
+  id: string;
+  bytes: number;
+  hasCommand: boolean;
+}
+
+export function takeReadings(observation: Observation): Readings {
+  const { machine, spec, devices } = observation;
+  const inUse = machine.listeningPorts?.filter((port) => port >= spec.firstPort && port <= spec.lastPort);
+  return {
+    gpus: devices.map((device) => readGpu(device, observation)),
+    ramAvailableBytes: machine.ram?.availableBytes,
+    diskFreeBytes: machine.disk?.freeBytes,
+    ports: inUse && { inUse: inUse.slice(0, LIMITS.portsInUse) },
+  };
+}
+
+function readGpu(device: Device, observation: Observation): GpuReading {
+  const { gpu, fault } = device;
+  const key = gpuKey(gpu);
+  const { ram } = observation.machine;
+  const sharedBytes = ram?.availableBytes === undefined ? undefined : Math.max(0, ram.totalBytes - ram.availableBytes);
+  const usedBytes = gpu.unified ? sharedBytes : device.usedBytes;
+  if (fault || usedBytes === undefined) return { key, fault: fault?.kind ?? '', estimated: false };
+
+  const bookings = bookingsOn(device, observation.holders);
+  const ownBytes = bookings.length === 0 ? 0 : measureOwnBytes(device, bookings, observation);
+  if (ownBytes !== undefined) {
+    return { key, fault: '', usedBytes, foreignBytes: Math.max(0, usedBytes - ownBytes), estimated: false };
+  }
+  const bookedBytes = bookings.reduce((sum, { bytes }) => sum + bytes, 0);
+  const previousBytes = observation.previousForeignBytes[key] ?? 0;
+  const foreignBytes = Math.min(usedBytes, Math.max(previousBytes, usedBytes - bookedBytes));
+  return { key, fault: '', usedBytes, foreignBytes, estimated: true };
+}
+
+/** On a unified device a RAM claim draws on the same bytes. */
+function bookingsOn({ gpu }: Device, holders: Holder[]): Booking[] {
+  return holders.flatMap(({ reservation: { id, hasCommand }, member }) => {
+    const grants = member.gpus.filter((grant) => (gpu.unified ? grant.unified : gpuKey(grant) === gpuKey(gpu)));
+    const ramBytes = gpu.unified ? (member.amounts.ram ?? 0) : 0;
+    const bytes = grants.reduce((sum, grant) => sum + grant.vramBytes, ramBytes);
+    return grants.length > 0 || bytes > 0 ? [{ id, bytes, hasCommand }] : [];
+  });
+}
+
+/**
+ * What the holders' own processes use, each up to its booking: the excess is as unavailable as a stranger's memory.
+ * Undefined when an unmarked process might be a holder's, since one that starts its own work need not mark it.
+ */
+function measureOwnBytes(device: Device, bookings: Booking[], { reservationOf }: Observation): number | undefined {
+  if (device.gpu.unified || !device.processes) return undefined;
+  const usedBy = new Map<string, number>();
+  for (const { pid, usedBytes } of device.processes) {
+    const owner = reservationOf(pid);
+    if (owner === undefined || usedBytes === undefined) return undefined;
+    usedBy.set(owner, (usedBy.get(owner) ?? 0) + usedBytes);
+  }
+  // An empty list beside memory in use is what a tool in a container shows.
+  if (usedBy.size === 0 || bookings.some(({ id, hasCommand }) => !hasCommand && !usedBy.has(id))) return undefined;
+  return bookings.reduce((sum, { id, bytes }) => sum + Math.min(bytes, usedBy.get(id) ?? 0), 0);
+}

@@ -1,0 +1,128 @@
+import { randomUUID } from 'node:crypto';
+import type { Bus, Message } from '../../../libs/bus/index.js';
+import {
+  BerthError,
+  codecs,
+  type CommandReport,
+  decodeReply,
+  encodeReply,
+  failure,
+  type FromAgent,
+  type Heartbeat,
+  type LogPage,
+  type LogQuery,
+  messageOf,
+  type NodeSpec,
+  type Readings,
+} from '../../../libs/model/index.js';
+
+/** A node as the protocol sees it, whether real or simulated. */
+export interface AgentNode {
+  readonly id: string;
+  readonly bootCount: number;
+  readonly spec: NodeSpec;
+  readonly assignmentBytes: Uint8Array;
+  readonly assignmentVersion: number;
+  readings(): Readings | undefined;
+  running(): string[];
+  /** Never called with a version below `assignmentVersion`. */
+  assign(bytes: Uint8Array, version: number): void;
+  logs(query: LogQuery): Promise<LogPage>;
+}
+
+/** The registry may first have to wait out a ping to an earlier run of this agent. */
+const REQUEST_TIMEOUT_MS = 10_000;
+
+/** One run of one node's agent. It makes and answers messages; its Link decides when. */
+export class Session {
+  readonly instance = randomUUID();
+  welcomed = false;
+  private counter = 0;
+  /** The allocator may hear of a node, and write to it, before the node hears the registry's welcome. */
+  private early?: Map<string, Message>;
+
+  constructor(
+    private readonly bus: Bus,
+    readonly node: AgentNode,
+  ) {}
+
+  /** One attempt. Gives the time between heartbeats. */
+  async announce(): Promise<number> {
+    const announcement = codecs.Announcement.encode({ spec: this.node.spec, heartbeat: this.heartbeat() });
+    const reply = await this.bus.request(this.subject('announce'), announcement, REQUEST_TIMEOUT_MS);
+    return decodeReply(codecs.Welcome, reply).heartbeatMs;
+  }
+
+  /** Gives the messages that were held back until now. */
+  markWelcomed(): Iterable<[string, Message]> {
+    const early = this.early ?? [];
+    this.welcomed = true;
+    this.early = undefined;
+    return early;
+  }
+
+  markRefused(): void {
+    this.welcomed = false;
+    this.early = undefined;
+  }
+
+  sendHeartbeat(): void {
+    if (this.welcomed) this.bus.publish(this.subject('heartbeat'), codecs.Heartbeat.encode(this.heartbeat()));
+  }
+
+  /** One attempt. */
+  async report(report: CommandReport): Promise<void> {
+    if (!this.welcomed) throw new BerthError('unavailable', 'The registry has not accepted this agent.');
+    const bytes = codecs.CommandReport.encode(report.stopped ? { ...report, heartbeat: this.heartbeat() } : report);
+    decodeReply(codecs.Empty, await this.bus.request(this.subject('report'), bytes, REQUEST_TIMEOUT_MS));
+  }
+
+  sendHoldings(): void {
+    const holdings = { instance: this.instance, assignment: this.node.assignmentBytes, running: this.node.running() };
+    if (this.welcomed) this.bus.publish(this.subject('holdings'), codecs.Holdings.encode(holdings));
+  }
+
+  /** Throws on a message that cannot be decoded. */
+  receive(kind: string, message: Message): void {
+    if (kind === 'ping') return this.answerPing(message);
+    if (kind !== 'assign' && kind !== 'holdings' && kind !== 'logs') return;
+    if (!this.welcomed) (this.early ??= new Map()).set(kind, message);
+    else if (kind === 'holdings') this.sendHoldings();
+    else if (kind === 'logs') void this.answerLogs(codecs.LogQuery.decode(message.data), message.reply);
+    else this.acceptAssignment(message.data);
+  }
+
+  private answerPing({ data, reply }: Message): void {
+    if (reply && codecs.Ping.decode(data).instance === this.instance) this.bus.publish(reply);
+  }
+
+  private acceptAssignment(data: Uint8Array): void {
+    const { version } = codecs.AssignmentHeader.decode(data);
+    // A copy, because the message is a view into a much larger receive buffer.
+    if (version >= this.node.assignmentVersion) this.node.assign(Buffer.from(data), version);
+  }
+
+  private async answerLogs(query: LogQuery, reply: string | undefined): Promise<void> {
+    if (!reply) return;
+    const outcome = await this.node
+      .logs(query)
+      .catch((error: unknown) => failure(error instanceof BerthError ? error.code : 'unavailable', messageOf(error)));
+    this.bus.publish(reply, encodeReply(codecs.LogPage, outcome));
+  }
+
+  private heartbeat(): Heartbeat {
+    const { bootCount, assignmentVersion } = this.node;
+    this.counter += 1;
+    return {
+      bootCount,
+      instance: this.instance,
+      counter: this.counter,
+      assignmentVersion,
+      readings: this.node.readings(),
+    };
+  }
+
+  private subject(kind: FromAgent): string {
+    return this.bus.subjects.fromAgent(this.bus.principal, this.node.id, kind);
+  }
+}

@@ -1,0 +1,146 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import type { Bus } from '../../libs/bus/index.js';
+import {
+  BerthError,
+  codecs,
+  type LogPage,
+  messageOf,
+  type NodeConfig,
+  type NodeSpec,
+  SIMULATED_LABEL,
+} from '../../libs/model/index.js';
+import type { Log } from '../../libs/runtime/log.js';
+import { Link } from './protocol/link.js';
+import { type AgentNode, Session } from './protocol/session.js';
+import { describeNode } from './spec/describe-node.js';
+import { openStateDir } from './state/files.js';
+import { readFleetState, writeFleetState } from './state/fleet-state.js';
+
+export interface FleetOptions {
+  bus: Bus;
+  nodes: NodeConfig[];
+  /** Without one, the fleet forgets its assignments when it stops. */
+  stateDir?: string;
+  log: Log;
+}
+
+export interface SimulatedFleet {
+  /** In the order of `nodes`. They follow from the principal and the names, so a restart gives the same ones. */
+  nodeIds: string[];
+  /** Resolves once the registry has accepted every node. */
+  ready: Promise<void>;
+  /** Resolves only if the registry refuses one. */
+  refused: Promise<BerthError>;
+  /** Leaves the bus open. */
+  stop(): Promise<void>;
+}
+
+const SAVE_EVERY_MS = 10_000;
+const NO_ASSIGNMENT = new Uint8Array();
+
+/** Runs nothing, so of an assignment it reads only the version. */
+class SimulatedNode implements AgentNode {
+  assignmentVersion: number;
+  changed = false;
+
+  constructor(
+    readonly id: string,
+    readonly bootCount: number,
+    readonly spec: NodeSpec,
+    public assignmentBytes: Uint8Array = NO_ASSIGNMENT,
+  ) {
+    this.assignmentVersion = codecs.AssignmentHeader.decode(assignmentBytes).version;
+  }
+
+  readings(): undefined {}
+
+  running(): string[] {
+    return [];
+  }
+
+  assign(bytes: Uint8Array, version: number): void {
+    this.assignmentBytes = bytes;
+    this.assignmentVersion = version;
+    this.changed = true;
+  }
+
+  logs(): Promise<LogPage> {
+    return Promise.reject(new BerthError('not_found', 'A simulated node runs no commands.'));
+  }
+}
+
+export async function startSimulatedFleet({
+  bus,
+  nodes: configs,
+  stateDir,
+  log,
+}: FleetOptions): Promise<SimulatedFleet> {
+  const specs = configs.map(simulatedSpec);
+  const nodeIds = stableIds(bus.principal, specs);
+  const dir = stateDir === undefined ? undefined : openStateDir(stateDir, bus.cluster, 'fleet.lock');
+  try {
+    const file = dir && join(dir.folder, 'fleet.state');
+    const stored = file ? readFleetState(file) : undefined;
+    // The same ids may have run before with no state, or with another folder; the clock outranks those runs too.
+    const bootCount = Math.max((stored?.bootCount ?? 0) + 1, Date.now());
+    const nodes = nodeIds.map((id, row) => new SimulatedNode(id, bootCount, specs[row]!, stored?.assignments.get(id)));
+    const stopSaving = file ? await keepSaved(file, bootCount, nodes, log) : undefined;
+    const link = new Link(
+      bus,
+      nodes.map((node) => new Session(bus, node)),
+      log,
+    );
+    const stop = async (): Promise<void> => {
+      link.stop();
+      await stopSaving?.();
+      dir?.unlock();
+    };
+    return { nodeIds, ready: link.ready, refused: link.refused, stop };
+  } catch (error) {
+    dir?.unlock();
+    throw error;
+  }
+}
+
+function simulatedSpec(config: NodeConfig, row: number): NodeSpec {
+  const name = config.name ?? `simulated-${row + 1}`;
+  const labels = { ...config.labels, [SIMULATED_LABEL]: 'true' };
+  return describeNode({ ...config, name, labels, allowExec: false }, undefined, name).spec;
+}
+
+function stableIds(principal: string, specs: NodeSpec[]): string[] {
+  const seen = new Map<string, number>();
+  return specs.map(({ name }) => {
+    const repeat = seen.get(name) ?? 0;
+    seen.set(name, repeat + 1);
+    return `sim-${createHash('sha256').update(`${principal}\n${repeat}\n${name}`).digest('hex').slice(0, 16)}`;
+  });
+}
+
+/** Gives the function that saves for the last time. */
+async function keepSaved(
+  file: string,
+  bootCount: number,
+  nodes: SimulatedNode[],
+  log: Log,
+): Promise<() => Promise<void>> {
+  const save = (): Promise<void> => {
+    for (const node of nodes) node.changed = false;
+    return writeFleetState(file, {
+      bootCount,
+      assignments: new Map(nodes.map((node) => [node.id, node.assignmentBytes])),
+    });
+  };
+  let saving = save();
+  await saving;
+  const saveChanges = (): Promise<void> =>
+    (saving = saving
+      .then(() => (nodes.some((node) => node.changed) ? save() : undefined))
+      .catch((error: unknown) => log.error(`Cannot save the fleet's assignments: ${messageOf(error)}`)));
+  const timer = setInterval(() => void saveChanges(), SAVE_EVERY_MS).unref();
+  return () => {
+    clearInterval(timer);
+    return saveChanges();
+  };
+}
