@@ -12,4 +12,3 @@ export function paired(value: string, earlier: Record<string, string> = {}): Rec
   if (split < 1) throw new InvalidArgumentError('It must be KEY=VALUE');
   return { ...earlier, [value.slice(0, split)]: value.slice(split + 1) };
 }
-

@@ -54,7 +54,9 @@ function addJsonFlag(command: Command): void {
 }
 
 function packageVersion(): string {
-  const file = ['../package.json', '../../package.json'].map((path) => new URL(path, import.meta.url)).find(fs.existsSync);
+  const file = ['../package.json', '../../package.json']
+    .map((path) => new URL(path, import.meta.url))
+    .find(fs.existsSync);
   return (JSON.parse(fs.readFileSync(file!, 'utf8')) as { version: string }).version;
 }
 

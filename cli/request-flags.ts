@@ -22,7 +22,10 @@ function runtimes(value: string, earlier: Fields[] = []): Fields[] {
   return [...earlier, { name, versionRange }];
 }
 
-const preferred = (value: string, earlier: Fields[] = []): Fields[] => [...earlier, { labels: paired(value), weight: 50 }];
+const preferred = (value: string, earlier: Fields[] = []): Fields[] => [
+  ...earlier,
+  { labels: paired(value), weight: 50 },
+];
 
 /** Each flag with the field that it sets. */
 const FLAGS: [flag: string, field: string, help: string, gather?: Gather][] = [
@@ -69,7 +72,7 @@ export function addRequestFlags(command: Command): Command {
   command.optionsGroup('Request:').option('-f, --file <file>', 'YAML, JSON or CSV; - is stdin. Flags override it');
   for (const [flag, , help, gather] of FLAGS) {
     const option = new Option(flag, help);
-    command.addOption(gather ? option.argParser(gather) : option);
+    command.addOption(gather ? option.argParser((value, earlier: unknown) => gather(value, earlier as never)) : option);
   }
   return command.optionsGroup('Options:');
 }
@@ -143,12 +146,15 @@ function blamingFlags<T>(flags: RequestFlags, read: () => T): T {
     if (!(error instanceof BerthError) || path === undefined) throw error;
     const sets = ([flag, field]: (typeof FLAGS)[number]): boolean => {
       const value = valueOf(flags, flag);
-      const fields = isMapping(value) ? Object.keys(value).map((key) => formatPath([...field.split('.'), key])) : [field];
+      const fields = isMapping(value)
+        ? Object.keys(value).map((key) => formatPath([...field.split('.'), key]))
+        : [field];
       return value !== undefined && fields.some((set) => path === set || path.startsWith(`${set}[`));
     };
     const flag = FLAGS.findLast(sets)?.[0].split(' ')[0];
     if (!flag) throw error;
-    const problem = error instanceof InvalidField ? error.message : error.message.slice(error.message.indexOf(`: ${path} `) + 2);
+    const problem =
+      error instanceof InvalidField ? error.message : error.message.slice(error.message.indexOf(`: ${path} `) + 2);
     throw new BerthError('invalid', `${flag}: ${problem}`, { path });
   }
 }

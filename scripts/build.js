@@ -7,7 +7,7 @@ import { root, runTool } from './tool.js';
 const RUNTIME_FILES = ['libs/model/generated', 'libs/store/lua'];
 
 runTool('typescript/bin/tsc', ['-p', 'tsconfig.build.json']);
-for (const folder of RUNTIME_FILES) {
+for (const folder of RUNTIME_FILES.filter((name) => fs.existsSync(path.join(root, name)))) {
   fs.cpSync(path.join(root, folder), path.join(root, 'dist', folder), { recursive: true });
 }
 fs.chmodSync(path.join(root, 'dist/cli/main.js'), 0o755);

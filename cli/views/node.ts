@@ -30,7 +30,9 @@ function bookedOfTotal(node: NodeView, id: string): string | undefined {
 
 function remarks({ simulated, reason, gpus, problems }: NodeView): string {
   const faulty = gpus.filter(({ state }) => state !== 'ok').map(({ id, state }) => `${id} ${state}`);
-  return [reason, ...faulty, problems.length > 0 && 'has problems', simulated && 'simulated'].filter(Boolean).join(', ');
+  return [reason, ...faulty, problems.length > 0 && 'has problems', simulated && 'simulated']
+    .filter(Boolean)
+    .join(', ');
 }
 
 export function renderNode(node: NodeView): string {

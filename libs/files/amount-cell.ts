@@ -30,5 +30,8 @@ function readNumber(digits: string, { written, kind }: AmountColumn, delimiter: 
   if (separator === '.' && delimiter !== ';') return digits;
   const decimal = Number(digits.replace(',', '.'));
   const unmistakable = String(decimal) === digits.replace(',', '.') ? `${decimal}0` : decimal;
-  throw new InvalidField([written], `is ambiguous: ${digits} may be ${ungrouped} or ${unmistakable}; write one of those`);
+  throw new InvalidField(
+    [written],
+    `is ambiguous: ${digits} may be ${ungrouped} or ${unmistakable}; write one of those`,
+  );
 }

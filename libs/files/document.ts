@@ -42,7 +42,8 @@ function mend(root: unknown, issue: z.core.$ZodIssue, above: PropertyKey[]): voi
   mendFlag(root, issue, above);
   const isHeading = issue.code === 'invalid_type' && CONTAINERS.includes(issue.expected);
   const [parent, key] = [valueAt(root, path.slice(0, -1)), path.at(-1)];
-  if (isHeading && typeof key === 'string' && valueAt(root, path) === null) Reflect.deleteProperty(parent as object, key);
+  if (isHeading && typeof key === 'string' && valueAt(root, path) === null)
+    Reflect.deleteProperty(parent as object, key);
 }
 
 function mendFlag(root: unknown, issue: z.core.$ZodIssue, above: PropertyKey[]): void {

@@ -123,7 +123,10 @@ function readHeadings(titles: string[], columns: Columns): Heading[] {
     const heading = recognise(written, columns);
     if (!heading) {
       const names = Object.keys(columns);
-      throw new InvalidField([written], `is not a known column${didYouMean(written, names) || `; use ${names.join(', ')}`}`);
+      throw new InvalidField(
+        [written],
+        `is not a known column${didYouMean(written, names) || `; use ${names.join(', ')}`}`,
+      );
     }
     const column = heading.gives ?? heading.name;
     if (seen.has(column)) throw new InvalidField([written], `repeats the column ${seen.get(column)}`);
