@@ -3,7 +3,8 @@ import { type BerthError, type NodeConfig, nodeSpecSchema, validate } from '../.
 import type { Log } from '../../libs/runtime/log.js';
 import { Detector } from './detect/detector.js';
 import type { HostOptions } from './detect/host.js';
-import { holdersOn } from './measure/holders.js';
+import { machineLabel } from './machine-label.js';
+import { type Holder, holdersOn } from './measure/holders.js';
 import { Monitor } from './measure/monitor.js';
 import { Link } from './protocol/link.js';
 import { RealNode } from './real-node.js';
@@ -43,10 +44,12 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
   }
 }
 
-async function startIn(folder: string, { bus, config, log, host }: AgentOptions): Promise<Agent> {
+async function startIn(folder: string, options: AgentOptions): Promise<Agent> {
+  const { bus, log, host } = options;
+  const config = { ...options.config, labels: { ...options.config.labels, ...machineLabel() } };
   const state = await NodeState.boot(folder);
   const detector = config.detect ? new Detector({ ...host, dataPath: config.dataPath ?? folder }) : undefined;
-  const holders = (): ReturnType<typeof holdersOn> => holdersOn(state.nodeId, state.assignment.records);
+  const holders = (): Holder[] => holdersOn(state.nodeId, state.assignment.records);
   const monitor = new Monitor({ config, detector, holders, foreignBytes: state.foreignBytes, log });
   await monitor.measure();
   validate(nodeSpecSchema, monitor.spec);

@@ -24,13 +24,17 @@ function readProc(path: string): string | undefined {
   }
 }
 
+/** Those after the name, which may itself hold spaces and brackets. */
+function statFields(pid: number | 'self'): string[] | undefined {
+  const stat = readProc(`${pid}/stat`);
+  return stat ? stat.slice(stat.lastIndexOf(')') + 2).split(' ') : undefined;
+}
+
 /** Undefined once it has exited, unless `orExited` asks for one that has yet to be reaped. */
 export function processInfo(pid: number, orExited = false): ProcessInfo | undefined {
   if (!HAS_PROC) return listWithPs(['-p', String(pid)])[0];
-  const stat = readProc(`${pid}/stat`);
-  if (!stat) return undefined;
-  // The name, in brackets, may itself hold spaces and brackets.
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const fields = statFields(pid);
+  if (!fields) return undefined;
   // A process whose main thread has ended reads as a zombie while its other threads run on.
   if (!orExited && /[ZX]/.test(fields[0] ?? '') && Number(fields[17]) <= 1) return undefined;
   bootId ??= readProc('sys/kernel/random/boot_id')?.trim() ?? '';
@@ -44,6 +48,12 @@ export function isAlive({ pid, started }: ProcessId): boolean {
 /** False after a reboot, when every number that named a process may name another. */
 export function isOfThisBoot({ started }: ProcessId): boolean {
   return !HAS_PROC || started.split('/')[0] === processInfo(process.pid)?.started.split('/')[0];
+}
+
+/** Whether this process's group is the one that its terminal sends Ctrl-C to. Assumed where that cannot be read. */
+export function isInForeground(): boolean {
+  const fields = statFields('self');
+  return !fields || fields[2] === fields[5];
 }
 
 export function listProcesses(): ProcessInfo[] {

@@ -1,0 +1,48 @@
+import { formatBytes } from '../../libs/model/units.js';
+import type { CardFacts, Diagnosis } from '../../services/agent/diagnosis.js';
+import { amounts, facts, listing, pairs, paragraphs } from '../layout.js';
+import { safe } from '../output.js';
+
+export interface NatsCheck {
+  reachable: boolean;
+  message: string;
+}
+
+const size = (bytes: number | null): string => (bytes === null ? 'unknown' : formatBytes(bytes));
+
+const CARD_COLUMNS: Record<string, (card: CardFacts) => string | undefined> = {
+  GPU: ({ id }) => id,
+  MODEL: ({ model, vendor }) => model ?? vendor,
+  MEMORY: ({ memoryTotalBytes, unified }) => size(memoryTotalBytes) + (unified ? ' (unified)' : ''),
+  FREE: ({ memoryFreeBytes }) => size(memoryFreeBytes),
+  DRIVER: ({ driverVersion }) => driverVersion ?? undefined,
+  COMPUTE: ({ computeCapability }) => computeCapability ?? undefined,
+  NVLINK: ({ linkGroup }) => linkGroup?.toString(),
+  MIG: ({ mig }) => mig?.length.toString(),
+  ID: ({ uuid, pciAddress }) => uuid ?? pciAddress ?? undefined,
+};
+
+export function renderDiagnosis(found: Diagnosis & { nats: NatsCheck }): string {
+  const { ports, devices, problems, nats } = found;
+  const describe = ({ source, message, advice }: Diagnosis['problems'][number]): string =>
+    `- ${safe(`${source}: ${message}`)}${advice ? `\n  ${advice}` : ''}`;
+  return paragraphs(
+    facts({
+      Name: found.name,
+      Address: found.address,
+      System: `${found.os} ${found.architecture}`,
+      Capability: found.capability,
+      Resources: amounts(found.resources),
+      'Free now': `ram ${size(found.ramAvailableBytes)}, disk ${size(found.diskFreeBytes)}`,
+      'GPUs offered': devices.map(({ id, state }) => (state === 'ok' ? id : `${id} (${state})`)).join(', ') || 'none',
+      Ports: `${ports.first}-${ports.last}${ports.inUse ? `, ${ports.inUse.length} in use` : ''}`,
+      Runtimes: pairs(found.runtimes),
+      Executors: found.executors.join(', '),
+      Features: found.features.join(', '),
+      Labels: pairs(found.labels),
+    }),
+    listing(found.gpus, CARD_COLUMNS, 'No GPU was detected.'),
+    problems.length > 0 ? ['Problems:', ...problems.map(describe)].join('\n') : 'Nothing failed to be read.',
+    `NATS: ${nats.reachable ? 'reachable' : 'not reachable'}. ${safe(nats.message)}`,
+  );
+}

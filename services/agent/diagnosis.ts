@@ -1,0 +1,102 @@
+import { gpuKey, type NodeConfig, type NodeSpec, scaleOf } from '../../libs/model/index.js';
+import { Detector } from './detect/detector.js';
+import type { GpuMemory, KnownGpu, Problem } from './detect/facts.js';
+import { describeNode } from './spec/describe-node.js';
+import type { Device } from './spec/devices.js';
+
+interface MemoryFacts {
+  memoryTotalBytes: number | null;
+  memoryUsedBytes: number | null;
+  memoryFreeBytes: number | null;
+}
+
+/** A card as its tool describes it; null is unknown. */
+export interface CardFacts extends MemoryFacts {
+  id: string;
+  vendor: string;
+  model: string | null;
+  uuid: string | null;
+  pciAddress: string | null;
+  driverVersion: string | null;
+  computeCapability: string | null;
+  linkGroup: number | null;
+  unified: boolean;
+  fault: string | null;
+  mig?: (MemoryFacts & { uuid: string | null; profile: string | null })[];
+}
+
+type Described = 'name' | 'address' | 'httpAddress' | 'architecture' | 'os' | 'capability' | 'labels' | 'runtimes';
+
+export interface Diagnosis extends Pick<NodeSpec, Described | 'executors' | 'features' | 'cores'> {
+  /** Cores, bytes and devices, as they would be offered. */
+  resources: Record<string, number>;
+  ramAvailableBytes: number | null;
+  diskFreeBytes: number | null;
+  ports: { first: number; last: number; inUse: number[] | null };
+  gpus: CardFacts[];
+  /** The GPUs that would be offered: MIG instances in place of their card, and those of the config too. */
+  devices: { id: string; key: string; model: string; memoryBytes: number | null; state: string }[];
+  problems: Omit<Problem, 'toolFailed'>[];
+}
+
+const FAULT_ADVICE =
+  'It gets no new work. Look for the cause in `dmesg`; a reset or a reboot usually brings a card back.';
+
+/** What an agent with this config would announce, beside what the tools said. It changes nothing. */
+export async function diagnose(config: NodeConfig, stateDir: string): Promise<Diagnosis> {
+  const detector = new Detector({ dataPath: config.dataPath ?? stateDir });
+  const machine = await detector.sample().finally(() => detector.stop());
+  const { spec, devices, warnings } = describeNode(config, config.detect ? machine : undefined);
+  const { name, address, httpAddress, architecture, os, capability, labels, runtimes, executors, features, cores } =
+    spec;
+  const inUse = machine.listeningPorts?.filter((port) => port >= spec.firstPort && port <= spec.lastPort);
+  return {
+    ...{ name, address, httpAddress, architecture, os, capability, labels, runtimes, executors, features, cores },
+    resources: Object.fromEntries(spec.resources.map(({ id, total }) => [id, total / scaleOf(id)])),
+    ramAvailableBytes: machine.ram?.availableBytes ?? null,
+    diskFreeBytes: machine.disk?.freeBytes ?? null,
+    ports: { first: spec.firstPort, last: spec.lastPort, inUse: inUse ?? null },
+    gpus: machine.gpus.map(cardFacts),
+    devices: devices.map(({ gpu, fault }) => {
+      const { id, model, memoryBytes } = gpu;
+      return { id, key: gpuKey(gpu), model, memoryBytes: memoryBytes || null, state: fault?.kind ?? 'ok' };
+    }),
+    problems: [
+      ...machine.problems.map(({ source, message, advice }) => ({ source, message, advice })),
+      ...devices.flatMap(deviceProblems),
+      ...warnings.map((message) => ({ source: 'config', message })),
+    ],
+  };
+}
+
+function memoryFacts({ totalBytes, usedBytes, freeBytes }: GpuMemory): MemoryFacts {
+  return {
+    memoryTotalBytes: totalBytes ?? null,
+    memoryUsedBytes: usedBytes ?? null,
+    memoryFreeBytes: freeBytes ?? null,
+  };
+}
+
+function cardFacts(card: KnownGpu): CardFacts {
+  return {
+    id: card.id,
+    vendor: card.vendor,
+    model: card.model ?? null,
+    uuid: card.uuid ?? null,
+    pciAddress: card.pciAddress ?? null,
+    ...memoryFacts(card.memory),
+    driverVersion: card.driverVersion ?? null,
+    computeCapability: card.computeCapability ?? null,
+    linkGroup: card.linkGroup ?? null,
+    unified: card.unified ?? false,
+    fault: card.fault?.reason ?? null,
+    mig: card.mig?.map(({ uuid = null, profile = null, memory }) => ({ uuid, profile, ...memoryFacts(memory) })),
+  };
+}
+
+function deviceProblems({ gpu, fault }: Device): Problem[] {
+  if (fault) return [{ source: gpu.id, message: `it is ${fault.kind}: ${fault.reason}`, advice: FAULT_ADVICE }];
+  if (gpu.memoryBytes > 0) return [];
+  const advice = `To allow claims by size, declare it in the config: resources: [{ id: ${gpu.id}, memory: 16GiB }].`;
+  return [{ source: gpu.id, message: 'its memory is unknown', advice }];
+}
