@@ -1,0 +1,25 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readFileSync } from 'node:fs';
+import { onTestFinished } from 'vitest';
+import { builtScript } from '../../../services/agent/exec/job.js';
+import { processInfo } from '../../../services/agent/exec/processes.js';
+
+export const CLI = builtScript('cli/main.js');
+
+/** Starts a program in its own session, as a shell with no terminal would. */
+export function startProgram(program, args, env) {
+  const child = spawn(program, args, { env: { PATH: process.env.PATH, ...env }, detached: true });
+  const run = { child, stdout: '', stderr: '' };
+  child.stdout.on('data', (data) => (run.stdout += data));
+  child.stderr.on('data', (data) => (run.stderr += data));
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const done = once(child, 'close').then(([code]) => ({ code, stdout: run.stdout, stderr: run.stderr }));
+  return Object.assign(run, { done });
+}
+
+export const startCli = (args, env) => startProgram(process.execPath, [CLI, ...args], env);
+
+export const isRunning = (pid) => processInfo(pid) !== undefined;
+
+export const linesOf = (file) => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : []);
