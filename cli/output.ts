@@ -1,5 +1,6 @@
 // Results go to stdout, and everything else to stderr.
-import { BerthError, ERROR_CODES, messageOf } from '../libs/model/failure.js';
+import { BerthError, ERROR_CODES, type ErrorCode, type ErrorView, messageOf } from '../libs/model/failure.js';
+import { Interrupted } from './signals.js';
 
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 
@@ -40,15 +41,23 @@ export function note(text: string): void {
   process.stderr.write(`${safeLines(text)}\n`);
 }
 
+export interface ErrorDocument {
+  error: Omit<ErrorView, 'code'> & { code: ErrorCode | 'interrupted' | 'internal' };
+}
+
+export function errorDocument(error: unknown): ErrorDocument {
+  if (error instanceof BerthError) return error.toJSON();
+  return { error: { code: error instanceof Interrupted ? 'interrupted' : 'internal', message: messageOf(error) } };
+}
+
 /** Prints what a command threw, and returns the exit code that goes with it. */
 export function printError(error: unknown): number {
-  const known = error instanceof BerthError;
-  const code = known ? error.code : error instanceof Error && error.name === 'Interrupted' ? 'interrupted' : 'internal';
-  const document = known ? error.toJSON() : { error: { code, message: messageOf(error) } };
-  if (json && !printed) printItem(document, String);
+  if (json && !printed) printItem(errorDocument(error), String);
   else note(`berth: ${messageOf(error)}`);
-  if (!known && error instanceof Error && process.env.BERTH_LOG_LEVEL === 'debug') note(error.stack ?? '');
-  return known ? ERROR_CODES[error.code].exit : 1;
+  if (error instanceof BerthError) return ERROR_CODES[error.code].exit;
+  if (error instanceof Interrupted) return error.exitCode;
+  if (error instanceof Error && process.env.BERTH_LOG_LEVEL === 'debug') note(error.stack ?? '');
+  return 1;
 }
 
 /** Resolves when a slow reader has taken what was printed. */

@@ -1,8 +1,8 @@
 import fs from 'node:fs';
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Help } from 'commander';
 import { BerthError } from '../libs/model/failure.js';
 import { flushOutput, isJson, printError, setJson } from './output.js';
-import { Interrupted, stopOnClosedOutput } from './signals.js';
+import { stopOnClosedOutput } from './signals.js';
 
 /**
  * By the name that users type. `register` adds the command with `program.command(…)`; `--json` is added for it. The
@@ -32,6 +32,7 @@ async function buildProgram(commands: Commands, args: string[]): Promise<Command
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: () => undefined })
+    .configureHelp({ groupItems: connectionLast })
     .hook('preAction', (_, action) => setJson(action.optsWithGlobals().json === true))
     .addHelpText('after', examples('up --demo', 'reserve --gpus 1 --vram 20GiB', 'ps', 'reserve --help'));
   const name = args.find((arg) => !arg.startsWith('-')) ?? '';
@@ -53,6 +54,12 @@ function addJsonFlag(command: Command): void {
   command.commands.forEach(addJsonFlag);
 }
 
+/** Every client command has the connection's flags, so they matter least in its help. */
+const connectionLast: Help['groupItems'] = (...args) => {
+  const groups = [...new Help().groupItems(...args)];
+  return new Map(groups.sort(([a], [b]) => Number(a === 'Connection:') - Number(b === 'Connection:')));
+};
+
 function packageVersion(): string {
   const file = ['../package.json', '../../package.json']
     .map((path) => new URL(path, import.meta.url))
@@ -65,10 +72,6 @@ export const examples = (...lines: string[]): string =>
   `\nExamples:\n${lines.map((line) => `  berth ${line}`).join('\n')}`;
 
 function reportFailure(error: unknown): number {
-  if (error instanceof Interrupted) {
-    printError(error);
-    return error.exitCode;
-  }
   if (!(error instanceof CommanderError)) return printError(error);
   if (error.exitCode === 0) return 0;
   // Commander has shown the subcommands, of which none was given.

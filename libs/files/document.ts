@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { InvalidField, validate } from '../model/validate.js';
 import { FILE_LIMITS } from './limits.js';
 import { fileError, readSource, type Source } from './source.js';
-import { parseTree, type Tree } from './yaml.js';
+import { isMapping, parseTree, type Tree } from './yaml.js';
 
 const CONTAINERS = ['object', 'record', 'array'];
 
@@ -24,6 +24,8 @@ export function checkTree<T, Written>(
   tree: Tree,
   schema: z.ZodType<T, Written>,
 ): { value: T; written: Written } {
+  // It is there for editors.
+  if (isMapping(tree.value)) delete tree.value.$schema;
   for (const issue of schema.safeParse(tree.value).error?.issues ?? []) mend(tree.value, issue, []);
   try {
     return { value: validate(schema, tree.value), written: tree.value as Written };

@@ -6,6 +6,7 @@ import { FILE_LIMITS } from './limits.js';
 import { validateRow } from './row.js';
 import { readSource } from './source.js';
 import { type Columns, parseTable, type Row } from './table.js';
+import { vendorOf } from './vendor.js';
 
 const COLUMNS: Columns = {
   name: { kind: 'text', also: ['sn', 'node', 'host', 'hostname'] },
@@ -65,14 +66,6 @@ function readGpus(row: Row): NonNullable<NodeConfigDocument['resources']> {
     ...(model && { model }),
     ...(memory && { memory }),
   }));
-}
-
-/** A table has no column for the vendor, so it is known only where the model's name tells it. */
-function vendorOf(model: string): string | undefined {
-  if (/\b(amd|radeon|instinct|mi\d{2,3}[a-z]?)\b/i.test(model)) return 'amd';
-  if (/\b(intel|gaudi\d?)\b/i.test(model)) return 'intel';
-  const nvidia = /\b(nvidia|tesla|geforce|quadro|[rg]tx|(g[bh]|[abhklptv])\d{1,4}([a-z]\d*)?\b)/i;
-  return nvidia.test(model) ? 'nvidia' : undefined;
 }
 
 /** `zone=a;rack=r1`, with `;`, `|`, a comma or a space between the pairs. */

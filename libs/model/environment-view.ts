@@ -2,7 +2,7 @@ import { type Amounts, isBytes, MIB, presentAmounts, scaleOf } from './amounts.j
 import type { Environment, ResourceReference, Tier } from './environment.js';
 import { formatDuration, type Quantity } from './units.js';
 
-interface RangeDefinition {
+export interface RangeDefinition {
   id: string;
   min?: Quantity;
   max?: Quantity;

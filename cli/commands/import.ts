@@ -1,0 +1,82 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import type { Command } from 'commander';
+import { stringify } from 'yaml';
+import { importOcean, type OceanImport, type Remark } from '../../libs/files/ocean/import.js';
+import { BerthError, messageOf } from '../../libs/model/failure.js';
+import { subjectToken } from '../../libs/model/fields.js';
+import { fields, validate } from '../../libs/model/validate.js';
+import { paragraphs, table } from '../layout.js';
+import { print } from '../output.js';
+import { examples } from '../program.js';
+
+interface Flags {
+  out: string;
+  name: string;
+  benchmark?: boolean;
+  force?: boolean;
+}
+
+/** `nodes` and `environments` are the files that were written. */
+interface Report extends Pick<OceanImport, 'dropped' | 'warnings'> {
+  nodes: string[];
+  environments: string;
+}
+
+export function register(program: Command): void {
+  const help = examples(
+    'import ocean config.json --out imported',
+    'import ocean .env --out imported --name rig --benchmark',
+  );
+  program
+    .command('import')
+    .description("Turn another system's configuration into Berth's files")
+    .addHelpText('after', help)
+    .command('ocean <file>')
+    .description("Convert an Ocean Node's compute configuration: the bare array, config.json or .env. Needs no server")
+    .requiredOption('--out <dir>', 'where to write the node configs and environments.yaml')
+    .option('--name <prefix>', 'the machines are named PREFIX-1, PREFIX-2, …', 'ocean')
+    .option('--benchmark', 'add an environment of 180-second jobs over every discrete device')
+    .option('--force', 'replace files that are there and differ')
+    .addHelpText('after', help)
+    .action((file: string, flags: Flags) => {
+      const { name } = validate(fields({ name: subjectToken.max(32) }), { name: flags.name });
+      print(write(importOcean(file, { prefix: name, benchmark: flags.benchmark ?? false }), flags), renderReport);
+    });
+}
+
+function write({ nodes, environments, dropped, warnings }: OceanImport, { out, force }: Flags): Report {
+  const fileOf = (name: string, document: object): { file: string; text: string } => ({
+    file: path.join(out, `${name}.yaml`),
+    text: stringify(document, { aliasDuplicateObjects: false }),
+  });
+  const configs = nodes.map((node) => fileOf(`node-${node.name}`, node));
+  const rules = fileOf('environments', { environments });
+  try {
+    for (const { file, text } of force ? [] : [...configs, rules]) {
+      if (!fs.existsSync(file) || fs.readFileSync(file, 'utf8') === text) continue;
+      throw new BerthError('conflict', `${file} is there and differs, so nothing was written. --force replaces it.`);
+    }
+    fs.mkdirSync(out, { recursive: true });
+    for (const { file, text } of [...configs, rules]) fs.writeFileSync(file, text);
+  } catch (error) {
+    throw error instanceof BerthError
+      ? error
+      : new BerthError('invalid', `Cannot write to ${out}: ${messageOf(error)}`);
+  }
+  return { nodes: configs.map(({ file }) => file), environments: rules.file, dropped, warnings };
+}
+
+function renderReport({ nodes, environments, dropped, warnings }: Report): string {
+  const remarks = (heading: string, list: Remark[]): string | false =>
+    list.length > 0 &&
+    table(
+      [heading, 'WHY'],
+      list.map(({ path, why }) => [path, why]),
+    );
+  const next = [
+    ...nodes.map((file) => `  berth agent --config ${file}   # on that machine`),
+    `  berth apply -f ${environments}`,
+  ];
+  return paragraphs(remarks('DROPPED', dropped), remarks('CHECK', warnings), `Written. Next:\n${next.join('\n')}`);
+}

@@ -1,0 +1,112 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import type { Berth } from '../../libs/client/berth.js';
+import { plural } from '../../libs/model/names.js';
+import type { NodeView } from '../../libs/model/node-view.js';
+import type { DrainView } from '../../libs/model/results.js';
+import { clientCommand, type ConnectionFlags, withBerth } from '../connection.js';
+import { listing, paragraphs } from '../layout.js';
+import { note, print } from '../output.js';
+import { examples } from '../program.js';
+import { renderNode } from '../views/node.js';
+
+const DRAIN_POLL_MS = 500;
+
+interface Flags extends ConnectionFlags {
+  gpu?: string;
+  reason?: string;
+  force?: boolean;
+  wait?: boolean;
+  deadline?: string;
+  dryRun?: boolean;
+}
+
+export function register(program: Command): void {
+  const node = program
+    .command('node')
+    .description('Show or manage one node, by name or id')
+    .addHelpText('after', examples('node show gpu-1', 'node drain gpu-1 --wait'));
+
+  function subcommand<T>(
+    name: string,
+    description: string,
+    ask: (berth: Berth, id: string, flags: Flags) => Promise<T>,
+    render: (answer: T, flags: Flags) => string,
+    ...exampleFlags: string[]
+  ): Command {
+    return clientCommand(node, `${name} <node>`, description)
+      .addHelpText('after', examples(...['', ...exampleFlags].map((flags) => `node ${name} gpu-1 ${flags}`.trim())))
+      .action(async (id: string, flags: Flags) => {
+        print(await withBerth(flags, (berth) => ask(berth, id, flags)), (answer) => render(answer, flags));
+      });
+  }
+
+  subcommand('show', 'Show its hardware and what is booked', (berth, id) => berth.call('node', { id }), renderNode);
+  subcommand('approve', 'Let a pending node take work', (berth, id) => berth.call('approve', { id }), renderState);
+  subcommand('cordon', 'Give it, or one GPU, no new work', cordon, renderState, '--gpu gpu3 --reason "ECC errors"')
+    .option('--gpu <gpu>', 'only this GPU, by id or UUID')
+    .option('--reason <text>', 'shown in lists and refusals');
+  subcommand('uncordon', 'End a cordon or a drain', uncordon, renderState, '--gpu gpu3').option(
+    '--gpu <gpu>',
+    'only this GPU, by id or UUID',
+  );
+  subcommand('drain', 'Cordon it and tell its holders', drain, renderDrain, '--dry-run', '--deadline 30m --wait')
+    .option('--wait', 'return once it holds nothing; Ctrl-C leaves the drain going')
+    .option('--deadline <duration>', 'end the work that is left after this long (default: never)')
+    .option('--dry-run', 'change nothing; say which reservations would not fit elsewhere')
+    .option('--reason <text>', 'told to the holders');
+  subcommand(
+    'remove',
+    'Forget a node that is gone',
+    remove,
+    ({ removed }) => `${removed} is removed.`,
+    '--force',
+  ).option('--force', 'even if its agent is running');
+}
+
+const cordon = (berth: Berth, id: string, { gpu, reason }: Flags): Promise<NodeView> =>
+  berth.call('cordon', { id, gpu, reason });
+
+const uncordon = (berth: Berth, id: string, { gpu }: Flags): Promise<NodeView> => berth.call('uncordon', { id, gpu });
+
+async function remove(berth: Berth, id: string, { force }: Flags): Promise<{ removed: string }> {
+  await berth.call('remove-node', { id, force });
+  return { removed: id };
+}
+
+async function drain(berth: Berth, id: string, { reason, deadline, dryRun, wait }: Flags): Promise<DrainView> {
+  const plan = await berth.call('drain', { id, reason, deadline, dryRun });
+  if (!wait || dryRun) return plan;
+  let { node } = plan;
+  for (let announced = 0; node.reservations > 0; node = await berth.call('node', { id: node.id })) {
+    if (node.reservations !== announced)
+      note(`Waiting for ${plural(node.reservations, 'reservation')} on ${node.name}.`);
+    announced = node.reservations;
+    await sleep(DRAIN_POLL_MS);
+  }
+  return { node, reservations: [] };
+}
+
+function renderState({ name, state, gpus }: NodeView): string {
+  const cordoned = gpus.filter((gpu) => gpu.state === 'cordoned').map(({ id }) => id);
+  return `${name} is ${state}${cordoned.length > 0 ? `, with ${cordoned.join(', ')} cordoned` : ''}.`;
+}
+
+function renderDrain({ node, reservations }: DrainView, { dryRun }: Flags): string {
+  const stuck = reservations.filter(({ problem }) => problem).length;
+  const holds = plural(reservations.length, 'reservation');
+  const summary = dryRun
+    ? `A dry run: ${node.name} holds ${holds}, of which ${stuck} would not fit elsewhere.`
+    : `${node.name} is ${node.state}, and holds ${holds}.`;
+  const entries = listing(
+    reservations,
+    {
+      ID: ({ id }) => id,
+      NAME: ({ name }) => name,
+      PRINCIPAL: ({ principal }) => principal,
+      ...(dryRun && { 'WOULD FIT ON': ({ movesTo }) => movesTo.join(', '), PROBLEM: ({ problem }) => problem }),
+    },
+    '',
+  );
+  return paragraphs(summary, entries);
+}

@@ -1,0 +1,87 @@
+import type { Command } from 'commander';
+import type { Berth } from '../../libs/client/berth.js';
+import type { Task } from '../../libs/files/tasks.js';
+import { BerthError, ERROR_CODES } from '../../libs/model/failure.js';
+import type { RequestDocument } from '../../libs/model/request-document.js';
+import type { ReservationView } from '../../libs/model/reservation-view.js';
+import { clientCommand, type ConnectionFlags, withBerth } from '../connection.js';
+import { decimal, fromNow, table } from '../layout.js';
+import { isJson, note, print } from '../output.js';
+import { examples } from '../program.js';
+import { addRequestFlags, readRequestOrTable, type RequestFlags } from '../request-flags.js';
+import { isRowError, type RowError, sendRows } from '../rows.js';
+import { stopSignal } from '../signals.js';
+import { countedReasons } from '../views/explanation.js';
+import { held, placed, renderReservation } from '../views/reservation.js';
+
+interface Flags extends ConnectionFlags, RequestFlags {
+  detach?: boolean;
+}
+
+const EXAMPLES = examples(
+  'reserve --gpus 2 --cpu 8 --ram 64GiB --env research',
+  'reserve --vram 20GiB --gpu-model A100,H100 --wait 10m',
+  'reserve --model llama-70b --model-vram 140GB --layers 80 --split cluster',
+  'reserve -f request.yaml --ttl 4h',
+  'reserve -f tasks.csv --json',
+);
+
+export function register(program: Command): void {
+  addRequestFlags(clientCommand(program, 'reserve', 'Reserve resources: one request, or one for each row of a table'))
+    .option('--detach', 'if it has to wait, leave it in the queue and return at once')
+    .addHelpText('after', EXAMPLES)
+    .action(async (flags: Flags) => {
+      const input = readRequestOrTable(flags);
+      await withBerth(flags, (berth) =>
+        Array.isArray(input) ? reserveRows(berth, input, flags) : reserveOne(berth, input, flags),
+      );
+    });
+}
+
+function ask(
+  berth: Berth,
+  request: RequestDocument,
+  { detach }: Flags,
+  onQueued: (waiter: ReservationView) => void,
+): Promise<ReservationView> {
+  return detach ? berth.call('reserve', request) : berth.reserve(request, { signal: stopSignal(), onQueued });
+}
+
+async function reserveOne(berth: Berth, request: RequestDocument, flags: Flags): Promise<void> {
+  try {
+    print(await ask(berth, request, flags, announceWait), renderReservation);
+  } catch (error) {
+    if (isJson() || !(error instanceof BerthError) || error.reasons.length === 0) throw error;
+    const advice = `${countedReasons(error.details)} \`berth explain\` gives each node's reasons.`;
+    throw new BerthError(error.code, `${error.message}\n${advice}`, error.details);
+  }
+}
+
+function announceWait({ id, position, estimatedStart, waiting }: ReservationView): void {
+  const estimate = estimatedStart ? `, expected to start ${fromNow(estimatedStart)}` : '';
+  note(`Queued as ${id} at position ${position}${estimate}; Ctrl-C cancels. ${waiting?.message ?? ''}`);
+}
+
+async function reserveRows(berth: Berth, tasks: Task[], flags: Flags): Promise<void> {
+  const startedAt = performance.now();
+  const { results, fault } = await sendRows(tasks, stopSignal(), ({ document }, stepAside) =>
+    ask(berth, document, flags, stepAside),
+  );
+  const seconds = (performance.now() - startedAt) / 1000;
+  const refused = results.filter(isRowError).length;
+  const queued = results.filter((result) => !isRowError(result) && result.state === 'queued').length;
+  if (refused > 0) process.exitCode = ERROR_CODES.no_capacity.exit;
+  print(results, renderRows);
+  if (fault) throw fault;
+  const counts = `${tasks.length - refused - queued} granted, ${queued > 0 ? `${queued} queued, ` : ''}${refused} refused`;
+  note(`${counts}, in ${decimal(seconds, 2)} s (${Math.round(tasks.length / seconds)} a second).`);
+}
+
+function renderRows(results: (ReservationView | RowError)[]): string {
+  const rows = results.map((result) =>
+    isRowError(result)
+      ? [result.name, result.error.code, '', '', `line ${result.line}: ${result.error.message}`]
+      : [result.name, result.state, result.id, placed(result), held(result)],
+  );
+  return table(['NAME', 'RESULT', 'ID', 'WHERE', 'DETAIL'], rows);
+}

@@ -1,0 +1,58 @@
+import type { EnvironmentView, ResourceUseView } from '../../libs/model/environment-view.js';
+import { plural } from '../../libs/model/names.js';
+import type { Applied, EnvironmentChange, FieldChange } from '../../libs/model/results.js';
+import { amount, listing, pairs, paragraphs } from '../layout.js';
+import { safe } from '../output.js';
+
+export function renderEnvironments(environments: EnvironmentView[]): string {
+  return paragraphs(...environments.map(renderEnvironment)) || 'No environments. `berth apply -f FILE` creates them.';
+}
+
+type Use = [label: string, id: string, use: ResourceUseView];
+
+function renderEnvironment({ id, running, queued, resources, free, definition }: EnvironmentView): string {
+  const { description, maxJobs, closed, prices } = definition;
+  const jobs = (count: number, most?: number): string => `${count}${most === undefined ? '' : ` of ${most}`} running`;
+  const summary = [
+    `${jobs(running, maxJobs)}, ${queued} queued`,
+    free && `free tier ${jobs(free.running, free.maxJobs)}`,
+    closed && 'closed',
+    prices && `per hour ${pairs(prices)}`,
+  ];
+  const uses = [
+    ...Object.entries(resources).map(([resource, use]): Use => [resource, resource, use]),
+    ...Object.entries(free?.resources ?? {}).map(([resource, use]): Use => [`${resource} (free)`, resource, use]),
+  ];
+  const title = `${id}${description ? ` (${description})` : ''}: ${summary.filter(Boolean).join('; ')}`;
+  return `${safe(title)}\n${renderUses(uses).replace(/^/gm, '  ')}`;
+}
+
+function renderUses(uses: Use[]): string {
+  return listing(
+    uses,
+    {
+      RESOURCE: ([label]) => label,
+      TOTAL: ([, id, { total, limited }]) => amount(id, total) + (limited ? ' (limit)' : ''),
+      'IN USE': ([, id, { inUse, overBy }]) => amount(id, inUse) + (overBy ? ` (over by ${amount(id, overBy)})` : ''),
+      AVAILABLE: ([, id, { available }]) => amount(id, available),
+      GUARANTEED: ([, id, { guaranteed }]) => (guaranteed === undefined ? undefined : amount(id, guaranteed)),
+    },
+    'It has no nodes.',
+  );
+}
+
+const MARKS: Record<EnvironmentChange['action'], string> = { created: '+', changed: '~', unchanged: '=', removed: '-' };
+
+export function renderApplied({ changes, dryRun }: Applied): string {
+  const lines = changes.flatMap(({ id, action, fields }) => [
+    `${MARKS[action]} ${id} ${action}`,
+    ...fields.map((field) => `    ${renderField(field)}`),
+  ]);
+  const touched = plural(changes.filter(({ action }) => action !== 'unchanged').length, 'environment');
+  return paragraphs(lines.map(safe).join('\n'), dryRun && `A dry run: ${touched} would change. Nothing was applied.`);
+}
+
+function renderField({ path, before, after }: FieldChange): string {
+  if (before === undefined) return `+ ${path}: ${after}`;
+  return after === undefined ? `- ${path}: ${before}` : `~ ${path}: ${before} -> ${after}`;
+}

@@ -1,0 +1,35 @@
+import type { ErrorView, NodeVerdictView } from '../../libs/model/failure.js';
+import { plural } from '../../libs/model/names.js';
+import type { ExplanationView } from '../../libs/model/results.js';
+import { amounts, decimal, facts, paragraphs, table } from '../layout.js';
+import { safe } from '../output.js';
+import { renderGrant } from './reservation.js';
+
+export function renderExplanation({ grant, raised = {}, error, nodes, omittedNodes }: ExplanationView): string {
+  const terms = grant && {
+    environment: grant.environment,
+    'raised to': amounts(raised),
+    'price per hour': decimal(grant.pricePerHour, 6),
+  };
+  return paragraphs(
+    grant && 'It fits now. Nothing was reserved.',
+    terms && facts(terms),
+    grant && renderGrant(grant),
+    error && safe(`${error.code}: ${error.message}`),
+    error && countedReasons(error),
+    nodes.length > 0 && renderVerdicts(nodes),
+    omittedNodes > 0 && `And ${plural(omittedNodes, 'more node')} that cannot take it.`,
+  );
+}
+
+export function countedReasons({ reasons = [] }: ErrorView): string {
+  const counts = reasons.map(({ reason, nodes }) => `${reason} (${plural(nodes, 'node')})`);
+  return counts.length > 0 ? `Ruled out by: ${counts.join(', ')}.` : '';
+}
+
+function renderVerdicts(nodes: NodeVerdictView[]): string {
+  const rows = nodes.flatMap(({ name, reasons }) =>
+    reasons.map(({ reason, permanent, message }) => [name, reason, permanent ? 'never' : 'not now', message]),
+  );
+  return table(['NODE', 'REASON', 'WHEN', 'DETAIL'], rows);
+}

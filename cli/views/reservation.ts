@@ -1,0 +1,129 @@
+import type { MemberView, ReservationView } from '../../libs/model/reservation-view.js';
+import { formatBytes } from '../../libs/model/units.js';
+import { amounts, type Cell, clock, decimal, facts, fromNow, listing, pairs, paragraphs } from '../layout.js';
+
+/** What all members hold together, or what a waiter asks for. */
+export function held({ members, waiting }: ReservationView): string {
+  if (members.length === 0 && waiting) {
+    return amounts(waiting.resources) + (waiting.members > 1 ? ` on each of ${waiting.members} nodes` : '');
+  }
+  const total: Record<string, number> = {};
+  for (const { resources } of members) for (const id in resources) total[id] = (total[id] ?? 0) + (resources[id] ?? 0);
+  return amounts(total);
+}
+
+/** `gpu-1[gpu0,gpu1]` for each member. */
+export function placed({ members }: ReservationView): string {
+  const place = ({ nodeName, gpus }: MemberView): string =>
+    nodeName + (gpus.length > 0 ? `[${gpus.map(({ id }) => id).join(',')}]` : '');
+  return members.map(place).join(' ');
+}
+
+export function status({ state, phase, progress, reason, exitCode }: ReservationView): string {
+  if (reason) return `${state}: ${reason}${exitCode === undefined ? '' : `, exit code ${exitCode}`}`;
+  if (state === 'queued' || phase === 'scheduled') return state;
+  return `${state}: ${phase}${progress === undefined ? '' : ` ${decimal(progress, 0)}%`}`;
+}
+
+const WHO: Record<string, (reservation: ReservationView) => Cell> = {
+  ID: ({ id }) => id,
+  NAME: ({ name }) => name,
+  PRINCIPAL: ({ principal }) => principal,
+  ENVIRONMENT: ({ environment, free }) => environment + (free ? ' (free)' : ''),
+};
+
+export function renderLive(reservations: ReservationView[]): string {
+  const ends = ({ expiresAt, deadline }: ReservationView): Cell => fromNow([expiresAt, deadline].sort()[0]);
+  return listing(
+    reservations,
+    { ...WHO, STATE: status, WHERE: placed, RESOURCES: held, EXPIRES: ends },
+    'No reservations.',
+  );
+}
+
+export function renderQueue(waiters: ReservationView[]): string {
+  return listing(
+    waiters,
+    {
+      POSITION: ({ position }) => position,
+      ...WHO,
+      PRIORITY: ({ priority }) => priority,
+      ASKS: held,
+      QUEUED: ({ createdAt }) => fromNow(createdAt),
+      'ESTIMATED START': ({ estimatedStart }) => fromNow(estimatedStart),
+      WHY: ({ waiting }) => waiting?.message,
+    },
+    'No one is waiting.',
+  );
+}
+
+export function renderHistory(reservations: ReservationView[]): string {
+  return listing(
+    reservations,
+    {
+      ...WHO,
+      STARTED: ({ startedAt }) => clock(startedAt),
+      ENDED: ({ endedAt }) => clock(endedAt),
+      STATE: status,
+      WHERE: placed,
+      RESOURCES: held,
+    },
+    'No reservation matches.',
+  );
+}
+
+export function renderReservation(reservation: ReservationView): string {
+  const { environment, free, expiresAt, deadline, waiting, estimatedStart } = reservation;
+  const when = (time: string | undefined): Cell => time && `${clock(time)} (${fromNow(time)})`;
+  const described = facts({
+    id: reservation.id,
+    name: reservation.name,
+    state: status(reservation),
+    message: reservation.message,
+    notice: reservation.notice,
+    principal: reservation.principal,
+    environment: environment + (free ? ' (free tier)' : ''),
+    tags: pairs(reservation.tags),
+    priority: reservation.priority || undefined,
+    preemptible: reservation.preemptible ? 'yes' : undefined,
+    'price per hour': reservation.pricePerHour ? decimal(reservation.pricePerHour, 6) : undefined,
+    'fencing token': reservation.fencingToken || undefined,
+    started: when(reservation.startedAt),
+    ended: when(reservation.endedAt),
+    ...(reservation.state !== 'ended' && { 'lease ends': when(expiresAt), deadline: when(deadline) }),
+    ...(waiting && { asks: held(reservation), why: waiting.message }),
+    ...(reservation.state === 'queued' && {
+      position: reservation.position,
+      'estimated start': when(estimatedStart),
+      'waits until': when(waiting?.until),
+    }),
+  });
+  return paragraphs(described, renderGrant(reservation));
+}
+
+export function renderGrant({ members, model }: ReservationView): string {
+  const fitted = model && {
+    model: model.name,
+    'gpu layers': model.totalLayers > 0 ? `${model.gpuLayers} of ${model.totalLayers}` : undefined,
+    'tensor split': model.tensorSplit.map((part) => decimal(part)).join(', '),
+    'in ram': model.offloadedRam ? formatBytes(model.offloadedRam) : undefined,
+  };
+  return paragraphs(fitted && facts(fitted), ...members.map((member) => renderMember(member, members.length > 1)));
+}
+
+function renderMember(member: MemberView, inGang: boolean): string {
+  const gpus = member.gpus.map(({ id, model, share, vram, uuid }): [string, string] => {
+    const part = share < 1 && `${decimal(share * 100, 1)}%`;
+    return [id, [model, part || 'whole', vram && formatBytes(vram), uuid].filter(Boolean).join(', ')];
+  });
+  return facts({
+    node: member.nodeName + (inGang && member.main ? ' (main)' : ''),
+    address: member.address,
+    resources: amounts(member.resources),
+    ...Object.fromEntries(gpus),
+    cores: member.cores.join(','),
+    ports: member.ports.join(','),
+    variables: pairs(member.env),
+    docker: member.dockerArgs.join(' '),
+  });
+}
