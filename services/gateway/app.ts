@@ -1,0 +1,110 @@
+import type { RequestListener } from 'node:http';
+import { promisify } from 'node:util';
+import zlib from 'node:zlib';
+import { fastify, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
+import { BerthError, LIMITS, messageOf, printable } from '../../libs/model/index.js';
+import type { Log } from '../../libs/runtime/log.js';
+import { serveDashboard } from './dashboard.js';
+import { httpErrorOf } from './errors.js';
+import { readDocument, readToken } from './input.js';
+import type { GatewayMetrics } from './metrics.js';
+import { type Route, ROUTES } from './routes.js';
+import type { Sessions } from './sessions.js';
+
+export interface AppParts {
+  sessions: Sessions;
+  metrics: GatewayMetrics;
+  ready: () => boolean;
+  log: Log;
+}
+
+const HEADERS = {
+  'content-security-policy': "default-src 'none'; frame-ancestors 'none'",
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'no-referrer',
+  'cross-origin-opener-policy': 'same-origin',
+  'cross-origin-resource-policy': 'same-origin',
+  'cache-control': 'no-store',
+};
+const COMPRESS_FROM_BYTES = 16 * 1024;
+const gzip = promisify(zlib.gzip);
+
+export async function buildApp(parts: AppParts): Promise<RequestListener> {
+  const answerError = (error: unknown, _: FastifyRequest, reply: FastifyReply): void => sendError(reply, error, parts);
+  const app = fastify({
+    bodyLimit: LIMITS.payloadBytes,
+    exposeHeadRoutes: false,
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: 12 * LIMITS.nameChars },
+    frameworkErrors: answerError,
+  });
+  // A body is parsed only after its sender is known.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+  app.setErrorHandler(answerError);
+  app.setNotFoundHandler(({ method, url }) => {
+    const path = printable(url.split('?', 1)[0] ?? '', LIMITS.nameChars);
+    throw new BerthError('not_found', `There is no ${method} ${path}. /openapi.json lists the routes.`);
+  });
+  app.addHook('onSend', compress);
+  app.addHook('onResponse', (request, reply, done) => done(void count(request, reply, parts.metrics)));
+
+  serveOpenRoutes(app, parts);
+  for (const route of ROUTES) serveRoute(app, route, parts);
+  serveDashboard(app);
+  await app.ready();
+  return (request, response) => {
+    for (const [name, value] of Object.entries(HEADERS)) response.setHeader(name, value);
+    app.routing(request, response);
+  };
+}
+
+function serveOpenRoutes(app: FastifyInstance, { ready }: AppParts): void {
+  const options = { exposeHeadRoute: true };
+  app.get('/healthz', options, () => ({ ok: true }));
+  app.get('/readyz', options, () => {
+    if (ready()) return { ok: true };
+    throw new BerthError('unavailable', 'Berth is not ready.');
+  });
+  app.get('/openapi.json', async () => (await import('./openapi.js')).openApiDocument());
+}
+
+function serveRoute(app: FastifyInstance, route: Route, { sessions, metrics }: AppParts): void {
+  app.route({
+    method: route.method,
+    url: route.path,
+    handler: (request, reply) =>
+      sessions.use(readToken(request), async (session) => {
+        const document = await readDocument(request, route);
+        return route.handle({ session, document, request, reply, metrics });
+      }),
+  });
+}
+
+function sendError(reply: FastifyReply, thrown: unknown, { log }: AppParts): void {
+  const known = httpErrorOf(thrown);
+  if (!known) log.error({ route: reply.request.routeOptions.url }, `The gateway failed: ${messageOf(thrown)}`);
+  const { status, error } = known ?? {
+    status: 500,
+    error: new BerthError('unavailable', 'The gateway failed. Its log has the cause.'),
+  };
+  if (status === 401) reply.header('www-authenticate', 'Bearer');
+  if (status === 429 || status === 503) reply.header('retry-after', '1');
+  void reply.code(status).type('application/json').send(error.toJSON());
+}
+
+/** A page of nodes or reservations shrinks to a small part of its size, even at the fastest level. */
+async function compress(request: FastifyRequest, reply: FastifyReply, payload: unknown): Promise<unknown> {
+  if (typeof payload !== 'string' || payload.length < COMPRESS_FROM_BYTES) return payload;
+  reply.header('vary', 'accept-encoding');
+  if (!/\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))/.test(request.headers['accept-encoding'] ?? '')) return payload;
+  reply.header('content-encoding', 'gzip');
+  return gzip(payload, { level: zlib.constants.Z_BEST_SPEED });
+}
+
+function count(request: FastifyRequest, reply: FastifyReply, metrics: GatewayMetrics): void {
+  const route = request.routeOptions.url;
+  const labels = route ? { method: request.method, route } : { method: 'other', route: 'unknown' };
+  metrics.requests.inc({ ...labels, status: reply.statusCode });
+  const waits = route === '/v1/events' || /[?&]wait=/.test(request.url);
+  if (!waits) metrics.duration.observe(labels, reply.elapsedTime / 1000);
+}

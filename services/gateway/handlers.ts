@@ -1,0 +1,93 @@
+// The routes that do more than pass a document to a verb.
+import { z } from 'zod';
+import { callVerb } from '../../libs/bus/index.js';
+import { isTransient } from '../../libs/client/caller.js';
+import { waitUntil } from '../../libs/client/notices.js';
+import {
+  emptySchema,
+  field,
+  fields,
+  formatDuration,
+  InvalidField,
+  presentReservation,
+  referenceSchema,
+  type Reservation,
+  type ReservationView,
+  validate,
+  type VerbName,
+  verbNamed,
+  type ViewOf,
+} from '../../libs/model/index.js';
+import type { Document } from './input.js';
+import { GATEWAY_LIMITS } from './limits.js';
+import type { Call } from './routes.js';
+import type { Session } from './sessions.js';
+
+/** Well inside the time that Prometheus allows for a scrape. */
+const ROLE_CHECK_MS = 2000;
+
+export async function ask<Name extends VerbName>(
+  { caller }: Session,
+  name: Name,
+  document: Document,
+): Promise<ViewOf<Name>> {
+  const { takes, gives } = verbNamed(name);
+  return gives.present(await caller.send(name, validate(takes.document, document)));
+}
+
+export async function reserve({ session, document, request: http, reply }: Call): Promise<ReservationView> {
+  // The header's standard form is a quoted string, but most clients send it bare.
+  const key = String(http.headers['idempotency-key'] ?? '').replace(/^"(.*)"$/, '$1');
+  const request = validate(verbNamed('reserve').takes.document, key ? { key, ...document } : document);
+  if (key && request.key !== key) throw new InvalidField(['key'], 'differs from the Idempotency-Key header');
+  const { reservation, repeat } = await session.caller.send('reserve', request);
+  reply.code(repeat ? 200 : reservation.state === 'queued' ? 202 : 201);
+  reply.header('location', `/v1/reservations/${encodeURIComponent(reservation.id)}`);
+  return presentReservation(reservation);
+}
+
+export const showQuery = fields({
+  ...referenceSchema.shape,
+  wait: field.duration
+    .refine((ms) => ms <= GATEWAY_LIMITS.waitMs, `must be at most ${formatDuration(GATEWAY_LIMITS.waitMs)}`)
+    .prefault(0)
+    .describe('Answer once it has left the queue, or after this long'),
+  until: z.enum(['granted', 'ended']).prefault('granted').describe('What `wait` waits for'),
+});
+
+export async function showWhenSettled({ session: { caller }, document, reply }: Call): Promise<ReservationView> {
+  const { id, wait, until } = validate(showQuery, document);
+  const known = await caller.send('show', { id });
+  if (wait === 0) return presentReservation(known);
+  const over = new AbortController();
+  const timer = setTimeout(() => over.abort(), wait);
+  reply.raw.once('close', () => over.abort());
+  const settled = ({ state }: Reservation): boolean => (until === 'ended' ? state === 'ended' : state !== 'queued');
+  try {
+    const latest = await waitUntil(caller, known, settled, over.signal);
+    // A place in the queue changes without a notice.
+    const stale = over.signal.aborted && !reply.raw.destroyed;
+    return presentReservation(stale ? await caller.send('show', { id }) : latest);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export async function exportUsage({ session, document, reply }: Call): Promise<string> {
+  const [usage, { usageCsv }] = await Promise.all([ask(session, 'usage', document), import('./usage-csv.js')]);
+  reply.type('text/csv; charset=utf-8').header('content-disposition', 'attachment; filename="berth-usage.csv"');
+  return usageCsv(usage);
+}
+
+export async function scrape({ session, document, reply, metrics: { registry } }: Call): Promise<string> {
+  try {
+    await callVerb(session.caller.bus, 'whoami', validate(emptySchema, document), ROLE_CHECK_MS);
+    session.mayView = true;
+  } catch (error) {
+    // Metrics matter most when the allocator is down, so its last answer stands until it gives another.
+    session.mayView &&= isTransient(error);
+    if (!session.mayView) throw error;
+  }
+  reply.type(registry.contentType);
+  return registry.metrics();
+}

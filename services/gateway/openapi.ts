@@ -1,0 +1,101 @@
+// The OpenAPI document, from the table of routes and the schemas that check their input.
+import { z } from 'zod';
+import { ERROR_CODES } from '../../libs/model/index.js';
+import { PAIR_PARAMETERS } from './input.js';
+import { type ResponseName, RESPONSES } from './responses.js';
+import { type Route, ROUTES } from './routes.js';
+
+type Schema = z.core.JSONSchema.BaseSchema;
+
+const pointer = (name: string): string => `#/components/schemas/${name}`;
+const json = (name: ResponseName): object => ({ 'application/json': { schema: { $ref: pointer(name) } } });
+
+export function openApiDocument(): object {
+  const paths: Record<string, Record<string, object>> = {
+    '/healthz': { get: openOperation('health', 'Check that the gateway runs', 'Health') },
+    '/readyz': { get: openOperation('readiness', 'Check that Berth can serve', 'Health') },
+    '/openapi.json': { get: openOperation('openapi', 'Get this document') },
+  };
+  for (const route of ROUTES) {
+    (paths[route.path.replace(':id', '{id}')] ??= {})[route.method.toLowerCase()] = operation(route);
+  }
+  const codes = Object.entries(ERROR_CODES).map(([code, { http }]) => `${code} (${http})`);
+  return {
+    openapi: '3.1.0',
+    info: { title: 'Berth', version: '1', description: 'Placement and reservations for GPU and CPU machines.' },
+    servers: [{ url: '/' }],
+    security: [{ token: [] }],
+    paths,
+    components: {
+      securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
+      responses: { Error: { description: `One of ${codes.join(', ')}`, content: json('Error') } },
+      schemas: responseSchemas(),
+    },
+  };
+}
+
+const ERROR = { default: { $ref: '#/components/responses/Error' } };
+
+function openOperation(operationId: string, summary: string, response?: ResponseName): object {
+  const content = response ? json(response) : { 'application/json': { schema: { type: 'object' } } };
+  return { operationId, summary, security: [], responses: { 200: { description: 'OK', content }, ...ERROR } };
+}
+
+function operation(route: Route): object {
+  const { name, path, summary, role, hasBody, response, statuses = { 200: 'OK' } } = route;
+  const input = inputSchema(route);
+  const content = response.startsWith('text/')
+    ? { [response]: { schema: { type: 'string' } } }
+    : json(response as ResponseName);
+  const successes = Object.entries(statuses).map(
+    ([status, description]) => [status, { description, content }] as const,
+  );
+  const body = { 'application/json': { schema: input }, 'application/yaml': { schema: input } };
+  return {
+    operationId: name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()),
+    summary,
+    description: `Needs the role ${role}${role === 'admin' ? '' : ' or above'}.`,
+    tags: [/^(?:\/v1)?\/(\w+)/.exec(path)?.[1]],
+    parameters: parameters(route, input),
+    ...(hasBody && { requestBody: { required: !path.includes(':id') || Boolean(input.required), content: body } }),
+    responses: { ...Object.fromEntries(successes), ...ERROR },
+  };
+}
+
+/** Without `id`, which the path gives. */
+function inputSchema({ input }: Route): Schema {
+  const {
+    $schema,
+    properties,
+    required = [],
+    ...rest
+  } = z.toJSONSchema(input, { io: 'input', unrepresentable: 'any' });
+  const { id, ...others } = properties ?? {};
+  const needed = required.filter((name) => name !== 'id');
+  return { ...rest, properties: others, ...(needed.length > 0 && { required: needed }) };
+}
+
+function parameters({ path, hasBody, alsoInQuery = [], headers = {} }: Route, input: Schema): object[] {
+  const text = { type: 'string' };
+  const fields = Object.entries(input.properties ?? {}).filter(([name]) => !hasBody || alsoInQuery.includes(name));
+  return [
+    ...(path.includes(':id') ? [{ name: 'id', in: 'path', required: true, schema: text }] : []),
+    ...fields.map(([name, schema]) => {
+      const pairs = Object.keys(PAIR_PARAMETERS).find((parameter) => PAIR_PARAMETERS[parameter] === name);
+      if (pairs) return { name: pairs, in: 'query', description: 'KEY=VALUE', schema: { type: 'array', items: text } };
+      // A time's schema also takes a Date, which JSON Schema cannot say.
+      const isTime = name === 'since' || (name === 'until' && !path.includes(':id'));
+      if (isTime) return { name, in: 'query', description: 'RFC 3339, a date, or 24h for that long ago', schema: text };
+      return { name, in: 'query', schema };
+    }),
+    ...Object.entries(headers).map(([name, description]) => ({ name, in: 'header', description, schema: text })),
+  ];
+}
+
+function responseSchemas(): Record<string, Schema> {
+  const registry = z.registry<{ id: string }>();
+  for (const [id, schema] of Object.entries(RESPONSES)) registry.add(schema, { id });
+  // As `input`, objects stay open, so that a generated client accepts fields that a later version adds.
+  const { schemas } = z.toJSONSchema(registry, { io: 'input', uri: pointer });
+  return Object.fromEntries(Object.entries(schemas).map(([id, { $schema, $id, ...schema }]) => [id, schema]));
+}

@@ -1,0 +1,124 @@
+import { randomBytes } from 'node:crypto';
+import { Bus } from '../../libs/bus/index.js';
+import { Caller } from '../../libs/client/caller.js';
+import { BerthError, parseToken } from '../../libs/model/index.js';
+import { GATEWAY_LIMITS } from './limits.js';
+
+/** A NATS connection that was made with a caller's token. */
+export interface Session {
+  /** It asks once: whether to try again is the HTTP client's decision. */
+  readonly caller: Caller;
+  /** Requests that are using it now. */
+  users: number;
+  streams: number;
+  /** The allocator has confirmed that the token has a viewer's rights. */
+  mayView: boolean;
+}
+
+type Limits = Record<'sessions' | 'signIns' | 'sessionIdleMs', number>;
+
+const UNCHECKED =
+  'The NATS server accepts any password, so the gateway cannot tell who is calling. ' +
+  'Give the server the users that `berth token` prints.';
+
+/** A bounded pool of NATS connections, one for each token in recent use. */
+export class Sessions {
+  /** Least recently used first. */
+  readonly #open = new Map<string, { session: Session; idle: NodeJS.Timeout }>();
+  readonly #opening = new Map<string, Promise<Session>>();
+  readonly #server: { natsUrl: string; ca?: string };
+  readonly #limits: Limits;
+  #closed = false;
+
+  constructor({ natsUrl, ca }: { natsUrl: string; ca?: string }, limits: Limits = GATEWAY_LIMITS) {
+    // With a user in the URL, every caller would connect as that user.
+    const servers = natsUrl.split(',').map((url) => url.trim().replace(/^(\w+:\/\/)?.*@/, '$1'));
+    this.#server = { natsUrl: servers.join(','), ca };
+    this.#limits = limits;
+  }
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  async use<T>(token: string, work: (session: Session) => Promise<T>): Promise<T> {
+    const session = this.#open.get(token)?.session ?? (await this.#signIn(token));
+    session.users++;
+    try {
+      return await work(session);
+    } finally {
+      session.users--;
+      this.#touch(token);
+    }
+  }
+
+  #touch(token: string): void {
+    const entry = this.#open.get(token);
+    if (!entry) return;
+    entry.idle.refresh();
+    this.#open.delete(token);
+    this.#open.set(token, entry);
+  }
+
+  #signIn(token: string): Promise<Session> {
+    let opening = this.#opening.get(token);
+    if (opening) return opening;
+    if (this.#opening.size >= this.#limits.signIns) {
+      throw new BerthError('overloaded', 'The gateway is checking too many tokens at once. Try again.');
+    }
+    opening = this.#connect(token).finally(() => this.#opening.delete(token));
+    this.#opening.set(token, opening);
+    return opening;
+  }
+
+  async #connect(token: string): Promise<Session> {
+    const bus = await Bus.connect({ ...this.#server, token });
+    try {
+      await this.#refuseUncheckedServer(token);
+      if (this.#closed || !bus.connected) throw new BerthError('unavailable', 'The connection to NATS is down.');
+      this.#makeRoom();
+    } catch (error) {
+      await bus.close();
+      throw error;
+    }
+    const session: Session = { caller: new Caller(bus, 0), users: 0, streams: 0, mayView: false };
+    const idle = setInterval(() => session.users === 0 && void this.#drop(token), this.#limits.sessionIdleMs).unref();
+    this.#open.set(token, { session, idle });
+    // NATS disconnects a revoked user, and may come back with other rules. So a token is checked anew after any break.
+    bus.onStatus(() => this.#open.get(token)?.session === session && void this.#drop(token));
+    return session;
+  }
+
+  /** Being let in proves a token only if the same user is turned away with another secret. */
+  async #refuseUncheckedServer(token: string): Promise<void> {
+    const { cluster, principal } = parseToken(token);
+    const wrong = `${cluster}.${principal}.${randomBytes(18).toString('base64url')}`;
+    let bus: Bus;
+    try {
+      bus = await Bus.connect({ ...this.#server, token: wrong });
+    } catch (error) {
+      if (error instanceof BerthError && error.code === 'unauthenticated') return;
+      throw error;
+    }
+    await bus.close();
+    throw new BerthError('unauthenticated', UNCHECKED);
+  }
+
+  #makeRoom(): void {
+    if (this.#open.size < this.#limits.sessions) return;
+    for (const [token, { session }] of this.#open) if (session.users === 0) return void this.#drop(token);
+    throw new BerthError('overloaded', `The gateway serves at most ${this.#limits.sessions} tokens at once.`);
+  }
+
+  async #drop(token: string): Promise<void> {
+    const entry = this.#open.get(token);
+    this.#open.delete(token);
+    clearInterval(entry?.idle);
+    await entry?.session.caller.bus.close();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.allSettled([...this.#opening.values(), ...[...this.#open.keys()].map((token) => this.#drop(token))]);
+  }
+}
