@@ -131,7 +131,7 @@ function overlay(below: Fields, above: Fields): Fields {
   const entries = Object.entries(above).map(([key, value]): [string, unknown] => {
     const under = Object.hasOwn(below, key) ? below[key] : undefined;
     if (!isMapping(value) || under === undefined) return [key, value];
-    if (key === 'gpu') return [key, { ...gpuFields(under), ...value }];
+    if (key === 'gpu' && (isMapping(under) || !('count' in value))) return [key, { ...gpuFields(under), ...value }];
     return [key, isMapping(under) ? overlay(under, value) : value];
   });
   return { ...below, ...Object.fromEntries(entries) };

@@ -31,9 +31,15 @@ export function fileError(file: string, line: number | undefined, problem: strin
 
 /** Reads a file, or standard input for `-`. */
 export function readSource(file: string, maxBytes: number): Source {
-  const source = { file, text: decode(file, readBytes(file, maxBytes)).replace(/\r+\n?/g, normaliseLineEnd) };
-  if (source.text.trim() === '') throw fileError(file, undefined, 'the file is empty');
-  return source;
+  const text = decode(file, readBytes(file, maxBytes)).replace(/\r+\n?/g, normaliseLineEnd);
+  if (text.trim() === '') throw fileError(file, undefined, 'the file is empty');
+  return { file, text: withoutWrapping(text) };
+}
+
+/** Blanks the fence of a block copied from Markdown, and JSON's comment lines. Every line keeps its number. */
+function withoutWrapping(text: string): string {
+  const inner = /^\s*```/.test(text) ? text.replace(/^```\w* *$/gm, '') : text;
+  return /^\s*([{[]|\/\/)/.test(inner) ? inner.replace(/^[ \t]*\/\/.*/gm, '') : inner;
 }
 
 /** CR CR LF is what a second conversion to CRLF leaves of one line end. */

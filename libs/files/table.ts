@@ -1,6 +1,6 @@
 import { CsvError, parse } from 'csv-parse/sync';
 import { didYouMean, InvalidField } from '../model/validate.js';
-import { readAmount } from './amount-cell.js';
+import { type Notation, notationOf, readAmount } from './amount-cell.js';
 import { FILE_LIMITS } from './limits.js';
 import { fileError, type Source } from './source.js';
 
@@ -38,7 +38,8 @@ interface Header {
 }
 
 const DELIMITERS = [',', ';', '\t', '|'];
-const REMARKS = ['note', 'notes', 'comment', 'comments', 'description'];
+const REMARKS = ['note', 'notes', 'comment', 'comments', 'remark', 'remarks', 'description'];
+const UNIT_ALONE = /^([[(].{1,12}[\])]|[kmgt]i?b|cores|units|count|[smh]|-|)$/i;
 const CSV_OPTIONS = { relax_column_count: true, relax_quotes: true, ltrim: true };
 
 const plain = (title: string): string => title.toLowerCase().replace(/[\s_#.-]/g, '');
@@ -54,13 +55,15 @@ export function parseTable<T>(source: Source, columns: Columns, read: (row: Row)
   const headings = atLine(source, header.lineIndex + 1, () => readHeadings(header.titles, columns));
   const heading = (column: string): string =>
     headings.find((known) => (known.gives ?? known.name) === column)?.written ?? column;
+  const notation = notationOf(source.text, header.delimiter);
+  const cellsOf = (record: string[]): Row['cells'] => readCells(record, headings, header.delimiter, notation);
   const results: T[] = [];
   eachRecord(source, header, (record, line) => {
     if (record.join() === header.titles.join()) return;
     if (results.length === FILE_LIMITS.tableRows) {
       throw fileError(source.file, line, `the table is over the limit of ${FILE_LIMITS.tableRows} rows`);
     }
-    results.push(atLine(source, line, () => read({ line, heading, cells: readCells(record, headings, header) })));
+    results.push(atLine(source, line, () => read({ line, heading, cells: cellsOf(record) })));
   });
   if (results.length === 0) throw fileError(source.file, header.lineIndex + 1, 'there are no rows under the header');
   return results;
@@ -119,13 +122,14 @@ function readHeadings(titles: string[], columns: Columns): Heading[] {
   const seen = new Map<string, string>();
   return titles.map((written, index) => {
     if (written === '') return { name: '', written, kind: index === 0 ? 'ignored' : 'text' };
-    if (REMARKS.includes(plain(written))) return { name: written, written, kind: 'ignored' };
+    if (written.startsWith('#') ? !recognise(written, columns) : REMARKS.includes(plain(written)))
+      return { name: written, written, kind: 'ignored' };
     const heading = recognise(written, columns);
     if (!heading) {
       const names = Object.keys(columns);
       throw new InvalidField(
         [written],
-        `is not a known column${didYouMean(written, names) || `; use ${names.join(', ')}`}`,
+        `is not a known column${didYouMean(written, names) || '; to have it ignored, start its heading with #'}`,
       );
     }
     const column = heading.gives ?? heading.name;
@@ -160,7 +164,10 @@ function eachRecord(source: Source, header: Header, visit: (record: string[], li
   }
 }
 
-function readCells(record: string[], headings: Heading[], { delimiter }: Header): Row['cells'] {
+function readCells(record: string[], headings: Heading[], delimiter: string, notation: Notation): Row['cells'] {
+  if (record.every((cell) => UNIT_ALONE.test(cell))) {
+    throw new InvalidField([], 'this looks like a row of units; put each in its heading, as in ram (GiB)');
+  }
   const cells: Row['cells'] = {};
   record.forEach((cell, index) => {
     const heading = headings[index];
@@ -169,7 +176,7 @@ function readCells(record: string[], headings: Heading[], { delimiter }: Header)
       const advice = `put quotes around a value that contains ${JSON.stringify(delimiter)}`;
       throw new InvalidField([], `cell ${index + 1}, ${JSON.stringify(cell.slice(0, 40))}, has no heading; ${advice}`);
     }
-    const value = heading.kind === 'text' ? cell : readAmount(cell, heading, delimiter);
+    const value = heading.kind === 'text' ? cell : readAmount(cell, heading, notation);
     if (value !== undefined) cells[heading.gives ?? heading.name] = value;
   });
   if (/^((grand|sub) ?)?totals?:?$/i.test(cells.name ?? '')) {

@@ -11,6 +11,9 @@ export interface Tree {
   lineOf(path: FieldPath): number;
 }
 
+/** Where YAML needs a plain space: in indentation, and after a colon, a comma or a dash. */
+const ODD_SPACE = /(?<=^ {0,200}|[:,-])[\u00a0\u2000-\u200b\u3000]/m;
+const HAS_ODD_SPACE = 'this line has a no-break or wide space, as text copied from a web page does; use plain spaces';
 const TOO_DEEP = `is nested deeper than the limit of ${FILE_LIMITS.nesting} levels`;
 
 export function parseTree(source: Source): Tree {
@@ -42,7 +45,10 @@ function compose(text: string, lines: YAML.LineCounter, fail: Fail): unknown {
   }
   let root: unknown;
   for (const { errors, contents } of new YAML.Composer({ uniqueKeys: false }).compose(tokens())) {
-    if (errors[0]) fail(errors[0].pos[0], `not valid YAML or JSON: ${errors[0].message.slice(0, 200)}`);
+    const [error] = errors;
+    const oddSpace = error ? text.slice(0, text.indexOf('\n', error.pos[1]) + 1 || undefined).search(ODD_SPACE) : -1;
+    if (oddSpace >= 0) fail(oddSpace, HAS_ODD_SPACE);
+    if (error) fail(error.pos[0], `not valid YAML or JSON: ${error.message.slice(0, 200)}`);
     if (!contents || (YAML.isScalar(contents) && contents.value === null)) continue;
     if (root) fail(startOf(contents), 'a second document starts here; a file holds one');
     root = contents;
@@ -130,9 +136,7 @@ class ValueBuilder {
 
   #key(node: unknown, path: FieldPath): string {
     const key = this.build(node, path);
-    if (typeof key === 'string' && /^[\u00a0\u2000-\u200b\u3000]/.test(key)) {
-      this.fail(startOf(node), 'this line is indented with no-break or wide spaces; use plain ones');
-    }
+    if (typeof key === 'string' && ODD_SPACE.test(key)) this.fail(startOf(node), HAS_ODD_SPACE);
     if (typeof key === 'string' || typeof key === 'number' || typeof key === 'boolean') return String(key);
     return this.fail(startOf(node), "a field's name must be text");
   }

@@ -63,7 +63,7 @@ export function readAmounts<Key extends string>(
 
 const rangeDocument = { min: field.quantity.optional(), max: field.quantity.optional() };
 
-const constraintDocument = fields({ id: field.identifier, ...rangeDocument }).transform(
+const constraintDocument = fields({ id: field.resourceId, ...rangeDocument }).transform(
   (written, context): Constraint => ({ id: written.id, ...readAmounts(written.id, written, ['min', 'max'], context) }),
 );
 

@@ -18,7 +18,7 @@ const BELONGS_ON_NODE = "describes hardware, so it belongs under resources in th
 
 const referenceDocument = fields(
   {
-    id: field.identifier.describe("A resource's id or type"),
+    id: field.resourceId.describe("A resource's id or type"),
     total: field.quantity.optional().describe('The ceiling across the cluster'),
     guaranteed: field.quantity.optional().describe('What it may take back from borrowers'),
     ...boundsDocumentFields,
@@ -65,7 +65,7 @@ const environmentFields = fields({
   maxPriority: field.count(LIMITS.priority, -LIMITS.priority).optional(),
   perPrincipal: fields({ maxJobs, resources: field.looseAmounts.optional() }).optional(),
   prices: field
-    .mapping(field.identifier, field.decimal.pipe(parts.price), LIMITS.environmentResources)
+    .mapping(field.resourceId, field.decimal.pipe(parts.price), LIMITS.environmentResources)
     .optional()
     .describe('Per hour, and per core, GiB or device'),
   free: freeDocument.optional(),

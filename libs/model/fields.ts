@@ -52,6 +52,14 @@ export const identifier = z
   .regex(/^[A-Za-z0-9][\w./-]{0,63}$/, 'must be 1 to 64 letters, digits or - _ . /, starting with a letter or digit')
   .refine((id) => !(id in Object.prototype), 'is a reserved word');
 
+const BUILT_IN = /^(?:(cpu|ram|disk|gpu|ports|vram)s?|mem|memory)$/i;
+const builtInFor = (id: string): string | undefined => id.match(BUILT_IN)?.map((part = 'ram') => part.toLowerCase())[1];
+
+/** Any other id is a declared resource, so `RAM` or `gpus` would be one, in silence, and limit nothing. */
+export const resourceId = identifier.refine((id) => (builtInFor(id) ?? id) === id, {
+  error: ({ input }) => `is not a known resource; did you mean ${builtInFor(String(input))}?`,
+});
+
 export const whole = (max: number, min = 0): z.ZodNumber => z.number().int().min(min).max(max);
 export const wholeAmount = whole(Number.MAX_SAFE_INTEGER);
 export const wholeBytes = whole(LIMITS.bytes);
@@ -116,7 +124,7 @@ export const looseLabels = (max: number = LIMITS.listEntries): z.ZodType<Labels,
 
 export const amounts = mapping(identifier, wholeAmount, LIMITS.listEntries);
 
-export const looseAmounts = mapping(identifier, quantity, LIMITS.listEntries).transform((written, context) => {
+export const looseAmounts = mapping(resourceId, quantity, LIMITS.listEntries).transform((written, context) => {
   const result: Amounts = {};
   for (const [id, value] of Object.entries(written)) result[id] = attempt(context, [id], () => parseAmount(id, value));
   return result;

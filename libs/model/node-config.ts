@@ -58,8 +58,8 @@ const initDocument = fields({
 
 const resourceFields = fields(
   {
-    id: field.identifier,
-    type: field.identifier.optional(),
+    id: field.resourceId,
+    type: field.identifier.transform((type) => (/^(gpu|fpga)$/i.test(type) ? type.toLowerCase() : type)).optional(),
     kind: z.enum(['fungible', 'discrete']).optional(),
     description: loose(field.text(LIMITS.messageChars)).optional(),
     total: field.quantity.optional(),

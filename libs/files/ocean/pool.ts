@@ -41,7 +41,7 @@ export function convertResource(written: ocean.Resource, remarks: Remarks): Entr
   const { total, ...bounds } = convertLimits(written, remarks);
   if (cpuList)
     remarks.at('cpuList').drop('only the number of cores is kept; start the agent under taskset to choose them');
-  const isGpu = type === 'gpu' || (!type && /^gpu\d*$/.test(id));
+  const isGpu = type?.toLowerCase() === 'gpu' || (!type && /^gpu\d*$/.test(id));
   return {
     ...{ id, type, kind, total: cpuList ? countCores(cpuList) : total, shareable, driverVersion },
     ...(isGpu ? describeGpu(written) : { description, vendor: platform }),

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import * as field from '../../model/fields.js';
 import { LIMITS } from '../../model/limits.js';
 
-const text = field.loose(z.string());
+const text = field.loose(z.string().trim());
 const amount = field.decimal.optional();
 const seconds = field.decimal.optional();
 const notHere = z.undefined(
