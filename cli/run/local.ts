@@ -11,7 +11,9 @@ import {
   requestDocument,
   validate,
 } from '../../libs/model/index.js';
-import { grantVariables, onCores, withPort } from '../../services/agent/exec/invocation.js';
+import { readCpu } from '../../services/agent/detect/cpu.js';
+import { Host } from '../../services/agent/detect/host.js';
+import { findTaskset, grantVariables, onCores, withPort } from '../../services/agent/exec/invocation.js';
 import { DEFAULT_GRACE_MS } from '../../services/agent/exec/process-tree.js';
 import { machineLabel } from '../../services/agent/machine-label.js';
 import { type ConnectionFlags, connectOptions } from '../connection.js';
@@ -47,9 +49,10 @@ export async function runLocally(berth: Berth, document: RequestDocument, flags:
 
   let exitCode: number | undefined;
   try {
+    const cores = await coresFor(berth, lease);
     relay.whileWaiting.throwIfAborted();
     lease.signal.throwIfAborted();
-    const child = startChild(command!, lease, mark);
+    const child = startChild(command!, lease, cores, mark);
     relay.forwardTo(child);
     guardian.tell({ first: child.first });
     exitCode = await waitForEnd(child, lease, ttlMs);
@@ -71,9 +74,17 @@ async function localNodes(berth: Berth, wanted: string[]): Promise<string[]> {
   throw new BerthError('unsatisfiable', `${problem} To run on another node, add --remote.`);
 }
 
-function startChild({ argv, cwd, env }: Command, lease: Lease, mark: string): Child {
+/** Its own cores; or, while others have pinned some, the rest. */
+async function coresFor(berth: Berth, { members: [{ node, cores }] }: Lease): Promise<number[]> {
+  if (cores.length > 0 || !findTaskset()) return cores;
+  const members = (await berth.reservations({ node })).flatMap((reservation) => reservation.members);
+  const pinned = new Set(members.flatMap((member) => (member.node === node ? member.cores : [])));
+  return pinned.size > 0 ? (await readCpu(new Host())).cores.filter((core) => !pinned.has(core)) : [];
+}
+
+function startChild({ argv, cwd, env }: Command, lease: Lease, cores: number[], mark: string): Child {
   const { id, members } = lease;
-  const [{ ports, cores }] = members;
+  const [{ ports }] = members;
   const variables = { ...process.env, ...env, ...grantVariables({ id, rank: 0, members }, mark) };
   return new Child(onCores(withPort(argv, ports), cores), { cwd: cwd || undefined, env: variables }, mark);
 }

@@ -38,7 +38,8 @@ export class RealNode implements AgentNode {
     this.executor = new Executor({
       folder: join(folder, 'commands'),
       config,
-      cores: () => monitor.spec.cores,
+      // Cores that are only declared may not exist, and a command cannot be started on those.
+      cores: () => (config.detect ? monitor.spec.cores : []),
       report: (report) => this.session.report(report),
       measure: () => monitor.remeasure(),
       onStrayStopped: () => this.session.sendHoldings(),

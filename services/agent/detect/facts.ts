@@ -48,6 +48,7 @@ export interface DetectedGpu {
   /** Part of the CPU package and meant for a display. */
   integrated?: boolean;
   linkGroup?: number;
+  utilizationPercent?: number;
   processes?: GpuProcess[];
   /** Present, though perhaps empty, when MIG is enabled. */
   mig?: MigDevice[];

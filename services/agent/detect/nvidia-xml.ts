@@ -1,7 +1,17 @@
 import { createRequire } from 'node:module';
 import type * as FastXml from 'fast-xml-parser';
 import { MAX_GPUS, type DetectedGpu, type Fault, type GpuMemory, type GpuProcess, type MigDevice } from './facts.js';
-import { field, list, modelName, nvidiaUuid, pciAddress, sizeBytes, versionText, wholeNumber } from './values.js';
+import {
+  field,
+  list,
+  modelName,
+  nvidiaUuid,
+  pciAddress,
+  percent,
+  sizeBytes,
+  versionText,
+  wholeNumber,
+} from './values.js';
 
 export interface NvidiaReport {
   gpus: DetectedGpu[];
@@ -9,9 +19,9 @@ export interface NvidiaReport {
 }
 
 const END_TAG = '</nvidia_smi_log>';
-/** Nine tenths of a report, which is parsed at every heartbeat, are sections that nothing here reads. */
-const UNUSED_SECTIONS =
-  /<(supported_clocks|ecc_errors|clocks_\w+|\w*clocks|temperature|\w*power_\w+|pci|fabric|\w+_stats|utilization|\w*remap\w+|retired_pages)>[^]*?<\/\1>/g;
+/** A report is parsed at every heartbeat, and all but these few elements of it would be parsed for nothing. */
+const USED_ELEMENTS =
+  /<\/?gpu(?: id="[^"<]*")?>|<((?:kmd|driver|cuda|cuda_umd)_version|product_name|uuid|mig_mode|mig_devices|gpu_recovery_action|fb_memory_usage|gpu_util|processes)>[^]*?(?:<\/\1>|$)/g;
 
 let parser: FastXml.XMLParser | undefined;
 
@@ -36,7 +46,7 @@ function parseDocument(output: string): unknown {
   const { XMLParser } = createRequire(import.meta.url)('fast-xml-parser') as typeof FastXml;
   parser ??= new XMLParser({ ignoreAttributes: false, parseTagValue: false, processEntities: false });
   try {
-    return field(parser.parse(trimDocument(output.slice(start, end + END_TAG.length))), 'nvidia_smi_log');
+    return field(parser.parse(trimDocument(output.slice(start, end))), 'log');
   } catch {
     return undefined;
   }
@@ -44,7 +54,8 @@ function parseDocument(output: string): unknown {
 
 /** A process name is whatever its owner chose, and is not always escaped. */
 function trimDocument(xml: string): string {
-  return xml.replace(/<process_name>.*?<\/process_name>/g, '').replace(UNUSED_SECTIONS, '');
+  const used = xml.replace(/<process_name>.*?(<\/process_name>|$)/gm, '').match(USED_ELEMENTS);
+  return `<log>${used?.join('') ?? ''}</log>`;
 }
 
 function readGpu(element: unknown, index: number): DetectedGpu {
@@ -56,6 +67,7 @@ function readGpu(element: unknown, index: number): DetectedGpu {
     uuid: nvidiaUuid(field(element, 'uuid')),
     pciAddress: pciAddress(field(element, '@_id')),
     memory: readMemory(element),
+    utilizationPercent: percent(field(element, 'gpu_util')),
     processes: readProcesses(field(element, 'processes')),
     mig: migEnabled ? list(field(element, 'mig_devices', 'mig_device')).map(readMigDevice) : undefined,
     fault: nvidiaFault(field(element, 'fb_memory_usage', 'total'), field(element, 'gpu_recovery_action')),

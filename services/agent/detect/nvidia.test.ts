@@ -36,6 +36,7 @@ describe('a healthy driver', () => {
       driverVersion: '550.54.15',
       computeCapability: '8.0',
       linkGroup: 1,
+      utilizationPercent: 37,
       memory: { totalBytes: 80 * GIB, usedBytes: 600 * MIB, freeBytes: 80 * GIB - 600 * MIB },
       processes: [{ pid: 7, usedBytes: 500 * MIB }],
     });

@@ -29,6 +29,10 @@ export function wholeNumber(value: unknown): number | undefined {
   return /^\d+$/.test(text) && Number.isSafeInteger(Number(text)) ? Number(text) : undefined;
 }
 
+export function percent(value: unknown): number | undefined {
+  return wholeNumber(/^(100|\d\d?) ?%?$/.exec(scalar(value))?.[1]);
+}
+
 /** GPU tools and the kernel mean powers of two by kB, MB and GB. */
 export function sizeBytes(value: unknown, defaultUnit: 'b' | 'mb'): number | undefined {
   const match = /^(\d+(?:\.\d+)?)\s*([kmg]i?b|b)?$/.exec(scalar(value).toLowerCase());

@@ -31,22 +31,23 @@ export function takeReadings(observation: Observation): Readings {
 }
 
 function readGpu(device: Device, observation: Observation): GpuReading {
-  const { gpu, fault } = device;
+  const { gpu, fault, utilizationPercent } = device;
   const key = gpuKey(gpu);
   const { ram } = observation.machine;
   const sharedBytes = ram?.availableBytes === undefined ? undefined : Math.max(0, ram.totalBytes - ram.availableBytes);
   const usedBytes = gpu.unified ? sharedBytes : device.usedBytes;
   if (fault || usedBytes === undefined) return { key, fault: fault?.kind ?? '', estimated: false };
 
+  const measured = { key, fault: '' as const, usedBytes, utilizationPercent };
   const bookings = bookingsOn(device, observation.holders);
   const ownBytes = bookings.length === 0 ? 0 : measureOwnBytes(device, bookings, observation);
   if (ownBytes !== undefined) {
-    return { key, fault: '', usedBytes, foreignBytes: Math.max(0, usedBytes - ownBytes), estimated: false };
+    return { ...measured, foreignBytes: Math.max(0, usedBytes - ownBytes), estimated: false };
   }
   const bookedBytes = bookings.reduce((sum, { bytes }) => sum + bytes, 0);
   const previousBytes = observation.previousForeignBytes[key] ?? 0;
   const foreignBytes = Math.min(usedBytes, Math.max(previousBytes, usedBytes - bookedBytes));
-  return { key, fault: '', usedBytes, foreignBytes, estimated: true };
+  return { ...measured, foreignBytes, estimated: true };
 }
 
 /** On a unified device a RAM claim draws on the same bytes. */

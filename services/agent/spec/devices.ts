@@ -5,6 +5,7 @@ import { rocrId, type Fault, type GpuProcess, type KnownGpu, type MigDevice } fr
 export interface Device {
   gpu: Gpu;
   usedBytes?: number;
+  utilizationPercent?: number;
   processes?: GpuProcess[];
   fault?: Fault;
 }
@@ -30,7 +31,8 @@ export function devicesOf(card: KnownGpu): Device[] {
     visibleId: card.vendor === 'amd' ? (rocrId(card) ?? String(card.index)) : '',
   };
   if (card.mig) return card.mig.map((instance) => migDevice(card, gpu, instance));
-  return [{ gpu, usedBytes: card.memory.usedBytes, processes: card.processes, fault: card.fault }];
+  const { memory, utilizationPercent, processes, fault } = card;
+  return [{ gpu, usedBytes: memory.usedBytes, utilizationPercent, processes, fault }];
 }
 
 function migDevice(card: KnownGpu, parent: Gpu, mig: MigDevice): Device {

@@ -99,6 +99,7 @@ export function nvidiaXml(gpus) {
       <mig_devices>${mig.join('') || 'None'}</mig_devices>
       <gpu_recovery_action>${gpu.recovery ?? 'None'}</gpu_recovery_action>
       ${memoryXml(totalMib, usedMib)}
+      <utilization><gpu_util>37 %</gpu_util></utilization>
       <processes>${processes?.join('\n') ?? 'N/A'}</processes>
     </gpu>`;
   });
