@@ -1,5 +1,6 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
+import reactHooks from 'eslint-plugin-react-hooks';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
@@ -51,6 +52,18 @@ export default defineConfig(
   lib('client', ['model', 'bus'], [NATS, REDIS]),
   lib('runtime', ['model', 'bus', 'store'], [NATS, REDIS]),
   ...SERVICES.map(service),
+  {
+    files: ['services/gateway/web/**/*.{ts,tsx}'],
+    plugins: { 'react-hooks': reactHooks },
+    rules: {
+      'react-hooks/rules-of-hooks': 'error',
+      'react-hooks/exhaustive-deps': 'error',
+      'no-restricted-syntax': [
+        'error',
+        { selector: '[name=/^(dangerouslySetInnerHTML|innerHTML)$/]', message: "Users' text stays text." },
+      ],
+    },
+  },
   {
     files: ['libs/engine/**'],
     ignores: TESTS,

@@ -11,3 +11,4 @@ for (const folder of RUNTIME_FILES.filter((name) => fs.existsSync(path.join(root
   fs.cpSync(path.join(root, folder), path.join(root, 'dist', folder), { recursive: true });
 }
 fs.chmodSync(path.join(root, 'dist/cli/main.js'), 0o755);
+await import('./build-dashboard.js');

@@ -22,6 +22,7 @@ import type { Document } from './input.js';
 import { GATEWAY_LIMITS } from './limits.js';
 import type { Call } from './routes.js';
 import type { Session } from './sessions.js';
+import { usageCsv } from './usage-csv.js';
 
 /** Well inside the time that Prometheus allows for a scrape. */
 const ROLE_CHECK_MS = 2000;
@@ -74,7 +75,7 @@ export async function showWhenSettled({ session: { caller }, document, reply }: 
 }
 
 export async function exportUsage({ session, document, reply }: Call): Promise<string> {
-  const [usage, { usageCsv }] = await Promise.all([ask(session, 'usage', document), import('./usage-csv.js')]);
+  const usage = await ask(session, 'usage', document);
   reply.type('text/csv; charset=utf-8').header('content-disposition', 'attachment; filename="berth-usage.csv"');
   return usageCsv(usage);
 }

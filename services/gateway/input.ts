@@ -20,7 +20,7 @@ export function readToken({ headers }: FastifyRequest): string {
 export async function readDocument(request: FastifyRequest, route: Route): Promise<Document> {
   const path = request.params as Document;
   const query = readQuery(request.query as Record<string, string | string[]>);
-  const body = await readBody(request);
+  const body = await readBody(request, route);
   const misplaced = route.hasBody && Object.keys(query).find((name) => !route.alsoInQuery?.includes(name));
   if (misplaced) throw new InvalidField([misplaced], 'is not a query parameter here; fields go in the body');
   for (const [name, value] of Object.entries(path)) {
@@ -54,7 +54,7 @@ function readPairs(name: string, values: string[]): Document {
   return Object.fromEntries(pairs);
 }
 
-async function readBody({ body, headers }: FastifyRequest): Promise<Document> {
+async function readBody({ body, headers }: FastifyRequest, route: Route): Promise<Document> {
   if (!Buffer.isBuffer(body) || body.length === 0) return {};
   const type = (headers['content-type'] ?? '').split(';', 1)[0]!.trim().toLowerCase();
   if (!JSON_TYPE.test(type) && !YAML_TYPE.test(type)) {
@@ -62,7 +62,7 @@ async function readBody({ body, headers }: FastifyRequest): Promise<Document> {
     throw new BerthError('invalid', `The Content-Type must be application/json or application/yaml${got}.`);
   }
   const text = decode(body);
-  const value = JSON_TYPE.test(type) ? parseJson(text) : await parseYaml(text);
+  const value = JSON_TYPE.test(type) ? parseJson(text) : await parseYaml(text, route);
   if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value as Document;
   throw new BerthError('invalid', 'The body must be a mapping of fields.');
 }
@@ -83,11 +83,9 @@ function parseJson(text: string): unknown {
   }
 }
 
-async function parseYaml(text: string): Promise<unknown> {
-  const { parse } = await import('yaml');
-  try {
-    return parse(text);
-  } catch (error) {
-    throw new BerthError('invalid', `The body is not valid YAML: ${messageOf(error).split('\n', 1)[0]}`);
-  }
+/** Read as the CLI reads a file. A body that is the whole document also gets the line of a field at fault. */
+async function parseYaml(text: string, { path, input }: Route): Promise<unknown> {
+  const source = { file: 'body', text: text.replace(/\r\n?/g, '\n') };
+  if (path.includes(':id')) return (await import('../../libs/files/yaml.js')).parseTree(source).value;
+  return (await import('../../libs/files/document.js')).parseDocument(source, input).written;
 }

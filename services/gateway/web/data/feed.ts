@@ -1,0 +1,92 @@
+// The page's one event stream.
+import type { EventPageView, EventView } from '../../../../libs/model/index.js';
+import { call, hasCode, pause, send } from './api.js';
+import { Store } from './store.js';
+
+export const KEPT_EVENTS = 5000;
+const BACKLOG_EVENTS = 500;
+/** The gateway sends something every 10 s. */
+const SILENCE_MS = 25_000;
+const RETRY_MS = 1000;
+/** Events reach components at most this often, however fast they come. */
+const BATCH_MS = 200;
+/** After a longer absence, loading everything again is cheaper than catching up. */
+const RESUME_WITHIN_MS = 120_000;
+
+type Listener = (events: EventView[]) => void;
+
+export class Feed {
+  readonly status = new Store<'connecting' | 'live' | 'disconnected'>('connecting');
+  /** Newest first. */
+  readonly recent = new Store<EventView[]>([]);
+  /** Rises when the stream starts afresh. What was folded from earlier events must then be loaded again. */
+  readonly generation = new Store(0);
+  readonly #listeners = new Set<Listener>();
+  #position: number | undefined;
+  #heardMs = 0;
+  #batch: EventView[] = [];
+
+  /** Returns the function that stops the calls. */
+  listen(listener: Listener): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      try {
+        if (this.#position === undefined || Date.now() - this.#heardMs > RESUME_WITHIN_MS) await this.#start(signal);
+        await this.#follow(signal);
+      } catch (error) {
+        if (hasCode(error, 'events_gone', 'invalid')) this.#position = undefined;
+      }
+      if (signal.aborted) return;
+      this.status.set('disconnected');
+      await pause(RETRY_MS, signal);
+    }
+  }
+
+  async #start(signal: AbortSignal): Promise<void> {
+    const page = (query: object): Promise<EventPageView> => call('events/page', { query: { ...query }, signal });
+    const { next: newest } = await page({ fromNow: true });
+    this.#position = newest;
+    this.#heardMs = Date.now();
+    this.#batch = [];
+    this.generation.set(this.generation.get() + 1);
+    const backlog = await page({ after: Math.max(0, newest - BACKLOG_EVENTS) }).catch(() => page({}));
+    this.recent.set(backlog.items.filter(({ seq }) => seq <= newest).reverse());
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
+    const silence = new AbortController();
+    let watchdog = setTimeout(() => silence.abort(), SILENCE_MS);
+    try {
+      const options = { query: { after: this.#position }, signal: AbortSignal.any([signal, silence.signal]) };
+      const reader = (await send('events', options)).body!.pipeThrough(new TextDecoderStream()).getReader();
+      this.status.set('live');
+      let rest = '';
+      for (let read = await reader.read(); !read.done; read = await reader.read()) {
+        clearTimeout(watchdog);
+        watchdog = setTimeout(() => silence.abort(), SILENCE_MS);
+        this.#heardMs = Date.now();
+        const blocks = (rest + read.value).split('\n\n');
+        rest = blocks.pop() ?? '';
+        for (const block of blocks) this.#take(block);
+      }
+    } finally {
+      clearTimeout(watchdog);
+    }
+  }
+
+  #take(block: string): void {
+    const [, seq, data] = /^id: (\d+)(?:\ndata: (.*))?$/s.exec(block) ?? [];
+    if (seq) this.#position = Number(seq);
+    if (data && this.#batch.push(JSON.parse(data) as EventView) === 1) setTimeout(() => this.#deliver(), BATCH_MS);
+  }
+
+  #deliver(): void {
+    const events = this.#batch.splice(0);
+    this.recent.set([...events.toReversed(), ...this.recent.get()].slice(0, KEPT_EVENTS));
+    for (const listener of this.#listeners) listener(events);
+  }
+}

@@ -1,0 +1,92 @@
+// Every live reservation: listed once, then kept current from events.
+import type { EventView, ReservationView } from '../../../../libs/model/index.js';
+import { pages, pause } from './api.js';
+import type { Feed } from './feed.js';
+import { Store } from './store.js';
+
+const RETRY_MS = 2000;
+/** After these a reservation's phase can differ although it had no event of its own. */
+const RELOAD_ON: readonly string[] = ['cluster.reset', 'node.unreachable', 'node.online'];
+const RELOAD_GAP_MS = 5000;
+
+export interface Listing {
+  items: ReservationView[];
+  complete: boolean;
+  error?: Error;
+}
+
+export const reservationIn = (event: EventView): ReservationView | undefined =>
+  event.type.startsWith('reservation.') ? (event.data as ReservationView) : undefined;
+
+export class ReservationList {
+  readonly listing = new Store<Listing>({ items: [], complete: false });
+  #live = new Map<string, ReservationView>();
+  /** What events said during a load. The stream began before the load, so its word is the later one. */
+  #told: Map<string, ReservationView> | undefined;
+  #stale = true;
+  #running = false;
+
+  constructor(
+    private readonly feed: Feed,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Called by the first view that needs the list. */
+  start(): void {
+    if (this.#running) return;
+    this.#running = true;
+    this.feed.listen((events) => this.#apply(events));
+    this.feed.generation.subscribe(() => this.#reload());
+    this.#reload();
+  }
+
+  #apply(events: EventView[]): void {
+    const changed = events.flatMap((event) => reservationIn(event) ?? []);
+    for (const reservation of changed) {
+      this.#told?.set(reservation.id, reservation);
+      put(this.#live, reservation);
+    }
+    if (changed.length > 0) this.listing.set({ ...this.listing.get(), items: [...this.#live.values()] });
+    if (events.some(({ type }) => RELOAD_ON.includes(type))) this.#reload();
+  }
+
+  #reload(): void {
+    this.#stale = true;
+    if (!this.#told) void this.#loadWhileStale();
+  }
+
+  async #loadWhileStale(): Promise<void> {
+    while (this.#stale && !this.signal.aborted) {
+      this.#stale = false;
+      const told = (this.#told = new Map<string, ReservationView>());
+      try {
+        await this.#load(told);
+      } catch (error) {
+        this.listing.set({ ...this.listing.get(), error: error as Error });
+        this.#stale = true;
+      }
+      if (this.#stale) await pause(this.listing.get().error ? RETRY_MS : RELOAD_GAP_MS, this.signal);
+    }
+    this.#told = undefined;
+  }
+
+  async #load(told: Map<string, ReservationView>): Promise<void> {
+    const listed = new Map<string, ReservationView>();
+    const show = (complete: boolean): void => {
+      this.#live = new Map(listed);
+      for (const reservation of told.values()) put(this.#live, reservation);
+      this.listing.set({ items: [...this.#live.values()], complete });
+    };
+    for await (const items of pages<ReservationView>('reservations', { signal: this.signal })) {
+      for (const item of items) listed.set(item.id, item);
+      // The first load shows each page as it comes; a later one replaces the list at once.
+      if (!this.listing.get().complete) show(false);
+    }
+    show(true);
+  }
+}
+
+function put(live: Map<string, ReservationView>, reservation: ReservationView): void {
+  if (reservation.state === 'ended') live.delete(reservation.id);
+  else live.set(reservation.id, reservation);
+}

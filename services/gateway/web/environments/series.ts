@@ -1,0 +1,41 @@
+import type { UsageRowView } from '../../../../libs/model/index.js';
+
+const NAMED_SERIES = 6;
+
+export interface Series {
+  /** In alphabetical order, so that each keeps its colour. The smallest are gathered in a last one. */
+  names: string[];
+  /** One for each step, with a value for each name. */
+  points: { startMs: number; values: number[] }[];
+}
+
+export interface Steps {
+  sinceMs: number;
+  stepMs: number;
+  count: number;
+}
+
+export function seriesOf(rows: UsageRowView[], steps: Steps, measureOf: (row: UsageRowView) => number): Series {
+  const nameOf = ({ group }: UsageRowView): string => Object.values(group)[0] ?? '';
+  // Ranked by one measure whatever is drawn, so that the charts of hours and of cost agree on colours.
+  const sizes = new Map<string, number>();
+  for (const row of rows) {
+    sizes.set(
+      nameOf(row),
+      (sizes.get(nameOf(row)) ?? 0) + row.cost + (row.hours.gpu ?? 0) + (row.hours.cpu ?? 0) / 100,
+    );
+  }
+  const largest = [...sizes].sort((a, b) => b[1] - a[1]).slice(0, NAMED_SERIES);
+  const named = largest.map(([name]) => name).sort();
+  const names = sizes.size > named.length ? [...named, 'All others'] : named;
+  const points = Array.from({ length: steps.count }, (_, step) => ({
+    startMs: steps.sinceMs + step * steps.stepMs,
+    values: names.map(() => 0),
+  }));
+  for (const row of rows) {
+    const values = points[Math.floor((Date.parse(row.start ?? '') - steps.sinceMs) / steps.stepMs)]?.values;
+    const at = named.includes(nameOf(row)) ? named.indexOf(nameOf(row)) : named.length;
+    if (values) values[at] = (values[at] ?? 0) + measureOf(row);
+  }
+  return { names, points };
+}

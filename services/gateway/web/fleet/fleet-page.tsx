@@ -1,0 +1,134 @@
+import { Button, MultiSelect, NativeSelect, SegmentedControl } from '@mantine/core';
+import { type ReactNode, useDeferredValue, useMemo } from 'react';
+import type { NodeView } from '../../../../libs/model/index.js';
+import { matcher, setParameters, useChoice, useParameters } from '../data/address.js';
+import { list } from '../data/api.js';
+import { useLive } from '../data/queries.js';
+import { byName, count, number, pairs } from '../format.js';
+import { PageTitle, SearchBox } from '../parts/layout.js';
+import { Empty, Loading, Staleness } from '../parts/states.js';
+import { CardMap, DenseMap } from './fleet-map.js';
+import { FleetTotals } from './fleet-totals.js';
+import { isIdle, needsAttention, takesWork } from './gpu-use.js';
+
+const DENSE_FROM_NODES = 60;
+const LEGEND = {
+  booked: 'Booked',
+  idle: 'Booked but idle',
+  foreign: 'Foreign',
+  free: 'Free',
+  withheld: 'Not bookable',
+};
+
+const SHOWS: Record<string, { label: string; test: (node: NodeView) => boolean }> = {
+  all: { label: 'All nodes', test: () => true },
+  attention: { label: 'Need attention', test: needsAttention },
+  idle: { label: 'With idle GPUs', test: ({ gpus }) => gpus.some(isIdle) },
+  free: {
+    label: 'With unheld GPUs',
+    test: (node) => node.gpus.some((gpu) => takesWork(node, gpu) && gpu.holders.length === 0),
+  },
+  pending: { label: 'Awaiting approval', test: ({ state }) => state === 'pending' },
+};
+
+function filterNodes(nodes: readonly NodeView[], parameters: URLSearchParams): NodeView[] {
+  const found = matcher(parameters.get('q') ?? '', ({ id, name, address, state, labels, gpus }: NodeView) => [
+    id,
+    name,
+    address,
+    state,
+    ...pairs(labels),
+    ...gpus.flatMap(({ model, uuid }) => [model, uuid]),
+  ]);
+  const labels = parameters.getAll('label');
+  const test = SHOWS[parameters.get('show') ?? '']?.test ?? (() => true);
+  return nodes.filter((node) => test(node) && labels.every((pair) => pairs(node.labels).includes(pair)) && found(node));
+}
+
+export function FleetPage(): ReactNode {
+  const { data: nodes, error } = useLive(['nodes'], async (signal) =>
+    (await list<NodeView>('nodes', { signal })).sort((a, b) => byName(a.name, b.name) || byName(a.id, b.id)),
+  );
+  return (
+    <>
+      <PageTitle title="Fleet" />
+      {nodes ? <Staleness error={error} /> : <Loading error={error} />}
+      {nodes?.length === 0 && (
+        <Empty title="No nodes yet" command={'berth token create gpu-1 --role agent\nberth agent --join STRING'}>
+          Make a join string here, and start an agent with it on each machine. To look around first, run{' '}
+          <code>berth up --demo</code>.
+        </Empty>
+      )}
+      {nodes && nodes.length > 0 && <Fleet nodes={nodes} />}
+    </>
+  );
+}
+
+function Fleet({ nodes }: { nodes: NodeView[] }): ReactNode {
+  const parameters = useParameters();
+  const [show, setShow] = useChoice('show', ['all', ...Object.keys(SHOWS)]);
+  // Typing stays quick while a large map is drawn again.
+  const settled = useDeferredValue(parameters);
+  const shown = useMemo(() => filterNodes(nodes, settled), [nodes, settled]);
+  const labels = useMemo(() => [...new Set(nodes.flatMap(({ labels }) => pairs(labels)))].sort(byName), [nodes]);
+  const chosen = parameters.get('map');
+  const dense = chosen ? chosen === 'dense' : shown.length >= DENSE_FROM_NODES;
+  return (
+    <>
+      <FleetTotals nodes={shown} />
+      <div className="toolbar">
+        <SearchBox placeholder="Name, address, GPU model or UUID" />
+        <MultiSelect
+          className="labels"
+          aria-label="Labels"
+          placeholder="Labels"
+          searchable
+          hidePickedOptions
+          limit={100}
+          data={labels}
+          value={parameters.getAll('label')}
+          onChange={(label) => setParameters({ label })}
+        />
+        <NativeSelect
+          aria-label="Show"
+          data={Object.entries(SHOWS).map(([value, { label }]) => ({ value, label }))}
+          value={show}
+          onChange={({ target }) => setShow(target.value)}
+        />
+        <SegmentedControl
+          aria-label="Map"
+          data={[
+            { value: 'cards', label: 'Cards' },
+            { value: 'dense', label: 'Dense' },
+          ]}
+          value={dense ? 'dense' : 'cards'}
+          onChange={(map) => setParameters({ map })}
+        />
+      </div>
+      <small className="spread legend dim">
+        <span role="status">
+          {shown.length < nodes.length && `${number(shown.length)} of `}
+          {count(nodes.length, 'node')}. Each column is one GPU's memory.
+        </span>
+        <span className="wrap">
+          {Object.entries(LEGEND).map(([kind, name]) => (
+            <span key={kind}>
+              <i data-kind={kind} /> {name}
+            </span>
+          ))}
+        </span>
+      </small>
+      {shown.length > 0 && (dense ? <DenseMap nodes={shown} /> : <CardMap nodes={shown} />)}
+      {shown.length === 0 && (
+        <Empty
+          title="No node matches"
+          action={
+            <Button variant="default" onClick={() => setParameters({ q: '', label: '', show: '' })}>
+              Clear the filters
+            </Button>
+          }
+        />
+      )}
+    </>
+  );
+}

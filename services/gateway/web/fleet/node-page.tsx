@@ -1,0 +1,174 @@
+import { Alert, Badge } from '@mantine/core';
+import type { ReactNode } from 'react';
+import type { GpuView, NodeView, ReservationView } from '../../../../libs/model/index.js';
+import { call, list, nodePath, reservationPath } from '../data/api.js';
+import { useLive } from '../data/queries.js';
+import { useSession } from '../data/session.js';
+import { bytes, inOrder, words } from '../format.js';
+import { PageTitle, Panel } from '../parts/layout.js';
+import { type Column, LongTable } from '../parts/long-table.js';
+import { Bar, Meter } from '../parts/meter.js';
+import { Empty, Loading, Staleness } from '../parts/states.js';
+import { Cut, Facts, Labels, Relative } from '../parts/text.js';
+import { ReservationTable } from '../reservations/reservation-table.js';
+import { gpuModels, isFaulty, isIdle, layersOf } from './gpu-use.js';
+import { GpuAction, NodeActions } from './node-actions.js';
+import { NodeStateBadge } from './node-card.js';
+
+export function NodePage({ id }: { id: string }): ReactNode {
+  const admin = useSession().me.role === 'admin';
+  const { data, error } = useLive(['node', id], async (signal) => {
+    const node = await call<NodeView>(nodePath(id), { signal });
+    return { node, holders: await list<ReservationView>('reservations', { query: { node: node.id }, signal }) };
+  });
+  if (!data) return <Loading error={error} />;
+  const { node, holders } = data;
+  return (
+    <>
+      <PageTitle
+        title={node.name}
+        note={
+          <>
+            <NodeStateBadge state={node.state} />
+            {node.simulated && <Badge color="gray">Simulated</Badge>}
+            {gpuModels(node)}
+          </>
+        }
+      >
+        {admin && <NodeActions node={node} />}
+      </PageTitle>
+      <Staleness error={error} />
+      <Notices node={node} />
+      {node.gpus.length > 0 && (
+        <Panel title="GPUs" flush>
+          <LongTable label="GPUs" columns={gpuColumns(node, holders, admin)} rows={node.gpus} keyOf={(gpu) => gpu.id} />
+        </Panel>
+      )}
+      <Panel title="Holders" flush>
+        {holders.length > 0 ? <ReservationTable rows={holders} /> : <Empty title="Nothing is reserved here" />}
+      </Panel>
+      <div className="halves">
+        <Panel title="Pools">
+          <div className="meters">
+            {inOrder(node.resources).map(([id, { booked, total, measuredFree, shareable }]) => {
+              const note =
+                measuredFree === undefined ? shareable && 'Shareable' : `${bytes(measuredFree)} measured free`;
+              return <Meter key={id} id={id} used={booked} total={total} note={note} />;
+            })}
+          </div>
+        </Panel>
+        <Panel title="Machine">
+          <Machine node={node} />
+        </Panel>
+      </div>
+    </>
+  );
+}
+
+function Notices({ node: { state, reason, drainDeadline, synced, problems } }: { node: NodeView }): ReactNode {
+  return (
+    <>
+      {reason && <Alert color="orange">Reason: {reason}</Alert>}
+      {drainDeadline && (
+        <Alert color="orange">
+          The drain ends what is left <Relative time={drainDeadline} future />.
+        </Alert>
+      )}
+      {!synced && state === 'online' && <Alert color="blue">It gets work once its agent has said what it holds.</Alert>}
+      {problems.map((problem) => (
+        <Alert key={problem} color="yellow">
+          {problem}
+        </Alert>
+      ))}
+    </>
+  );
+}
+
+function Machine({ node }: { node: NodeView }): ReactNode {
+  const { labels, runtimes, ports, gpus } = node;
+  const distinct = (values: (string | undefined)[]): string => [...new Set(values)].filter(Boolean).join(', ');
+  return (
+    <Facts
+      facts={{
+        Id: <code>{node.id}</code>,
+        Address: node.address,
+        System: distinct([node.os, node.architecture]),
+        [node.state === 'unreachable' || node.state === 'offline' ? 'Down' : 'Came online']: (
+          <Relative time={node.since} />
+        ),
+        'GPU driver': distinct(gpus.map((gpu) => gpu.driverVersion)),
+        'Compute capability': distinct(gpus.map((gpu) => gpu.computeCapability)),
+        'VRAM budget': node.vramBudget,
+        Runtimes: distinct(Object.entries(runtimes).map((runtime) => runtime.join(' '))),
+        Executors: distinct(node.executors),
+        Features: distinct(node.features),
+        Ports: `${ports.first}–${ports.last}`,
+        Slots: node.slots,
+        'Runs commands': node.allowExec ? 'Yes' : 'No',
+        Principal: node.principal,
+        Labels: Object.keys(labels).length > 0 && <Labels labels={labels} href={(pair) => `/?label=${pair}`} />,
+      }}
+    />
+  );
+}
+
+function gpuColumns(node: NodeView, holders: ReservationView[], admin: boolean): Column<GpuView>[] {
+  const nameOf = (id: string): string => holders.find((holder) => holder.id === id)?.name || id;
+  const columns: Column<GpuView>[] = [
+    {
+      name: 'Device',
+      width: 'minmax(0, 3fr)',
+      narrow: 'whole',
+      cell: ({ index, model, uuid, id, linkGroup, unified }) => (
+        <>
+          <Cut className="strong" text={`${index} · ${model}`} />
+          <Cut
+            className="dim small"
+            text={[uuid ?? id, linkGroup && `link ${linkGroup}`, unified && 'unified'].filter(Boolean).join(' · ')}
+          />
+        </>
+      ),
+    },
+    {
+      name: 'Memory',
+      width: 'minmax(0, 3fr)',
+      narrow: 'whole',
+      cell: (gpu) => (
+        <>
+          <Bar segments={layersOf(node, gpu)} total={1} />
+          <small className="dim">{describeMemory(gpu)}</small>
+        </>
+      ),
+    },
+    { name: 'Measured', width: '90px', cell: ({ measured }) => (measured === undefined ? '–' : bytes(measured)) },
+    {
+      name: 'Busy',
+      width: '56px',
+      cell: ({ utilization }) => (utilization === undefined ? '–' : `${Math.round(utilization)}%`),
+    },
+    { name: 'State', width: 'minmax(120px, 1fr)', cell: (gpu) => <GpuState gpu={gpu} /> },
+    {
+      name: 'Holders',
+      width: 'minmax(0, 2fr)',
+      cell: (gpu) => gpu.holders.map((id) => <Cut key={id} text={nameOf(id)} href={`/${reservationPath(id)}`} />),
+    },
+  ];
+  if (admin) columns.push({ name: 'Action', width: '110px', cell: (gpu) => <GpuAction node={node} gpu={gpu} /> });
+  return columns;
+}
+
+function describeMemory({ memory, booked = 0, foreign, foreignEstimated, free = 0, bookedShare }: GpuView): string {
+  if (memory === undefined) return `${Math.round(100 * bookedShare)}% booked; size unknown`;
+  const outside = foreign ? ` · ${foreignEstimated ? 'about ' : ''}${bytes(foreign)} foreign` : '';
+  return `${bytes(booked)} booked${outside} · ${bytes(free)} free of ${bytes(memory)}`;
+}
+
+function GpuState({ gpu }: { gpu: GpuView }): ReactNode {
+  if (gpu.state === 'ok') return isIdle(gpu) ? <Badge color="yellow">Booked but idle</Badge> : 'OK';
+  return (
+    <>
+      <Badge color={isFaulty(gpu) ? 'red' : 'orange'}>{words(gpu.state)}</Badge>
+      {gpu.reason && <Cut className="dim small" text={gpu.reason} />}
+    </>
+  );
+}

@@ -1,0 +1,66 @@
+import { isBytes } from '../../../libs/model/amounts.js';
+
+const numbers = (digits: number): Intl.NumberFormat => new Intl.NumberFormat('en', { maximumFractionDigits: digits });
+const [WHOLE, TENTHS, HUNDREDTHS] = [numbers(0), numbers(1), numbers(2)];
+const MONEY = new Intl.NumberFormat('en', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
+const DATE_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
+const SIZE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
+const RESOURCE_NAMES = new Map(
+  Object.entries({ gpu: 'GPUs', cpu: 'CPU cores', ram: 'RAM', disk: 'Disk', ports: 'Ports' }),
+);
+
+export const number = (value: number): string => (value >= 100 ? WHOLE : HUNDREDTHS).format(value);
+export const count = (value: number, noun: string): string => `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
+export const percent = (part: number, whole: number): string => `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`;
+
+/** Prices have no currency: it is whichever the operator means. */
+export const money = (value: number): string => MONEY.format(value);
+
+export function bytes(value: number): string {
+  const power = Math.min(SIZE_UNITS.length - 1, Math.floor(Math.log2(Math.max(1, value)) / 10));
+  const scaled = value / 1024 ** power;
+  return `${(scaled >= 100 ? WHOLE : TENTHS).format(scaled)} ${SIZE_UNITS[power]}`;
+}
+
+export const amount = (id: string, value: number): string => (isBytes(id) ? bytes(value) : number(value));
+export const resourceName = (id: string): string => RESOURCE_NAMES.get(id) ?? id;
+
+/** GPUs, cores, RAM and disk first. */
+export function inOrder<T>(resources: Record<string, T>): [string, T][] {
+  const known = [...RESOURCE_NAMES.keys()];
+  const rank = (id: string): number => (known.includes(id) ? known.indexOf(id) : known.length);
+  return Object.entries(resources).sort(([a], [b]) => rank(a) - rank(b) || byName(a, b));
+}
+
+/** Such as "2 GPUs · 8 cores · 64 GiB RAM". */
+export function amounts(resources: Record<string, number>): string {
+  const nouns = new Map(Object.entries({ gpu: 'GPU', cpu: 'core', ports: 'port' }));
+  const describe = ([id, value]: [string, number]): string => {
+    const noun = nouns.get(id);
+    return noun ? count(value, noun) : `${amount(id, value)} ${id === 'ram' ? 'RAM' : id}`;
+  };
+  return inOrder(resources)
+    .filter(([, value]) => value > 0)
+    .map(describe)
+    .join(' · ');
+}
+
+/** node-2 comes before node-10. */
+export const byName = new Intl.Collator('en', { numeric: true }).compare;
+
+export const clock = (time: string | number): string => CLOCK.format(new Date(time));
+export const dateTime = (time: string | number): string => DATE_TIME.format(new Date(time));
+
+export function span(ms: number): string {
+  const seconds = Math.floor(Math.abs(ms) / 1000);
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (minutes === 0) return `${seconds}s`;
+  if (hours === 0) return `${minutes}m`;
+  return hours < 48 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d`;
+}
+
+export const pairs = (labels: Record<string, string>): string[] =>
+  Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+
+export const words = (name: string): string => name.charAt(0).toUpperCase() + name.slice(1).replaceAll('_', ' ');

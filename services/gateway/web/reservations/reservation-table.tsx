@@ -1,0 +1,86 @@
+import type { ReactNode } from 'react';
+import type { ReservationView } from '../../../../libs/model/index.js';
+import { nodePath, reservationPath } from '../data/api.js';
+import { useSession } from '../data/session.js';
+import { amounts } from '../format.js';
+import { type Column, LongTable } from '../parts/long-table.js';
+import { Cut, Relative } from '../parts/text.js';
+import { AcrossNodesTag, gpuIndexes, OffloadTag } from './members.js';
+import { Status } from './status.js';
+
+/** What it holds or waits for, over all members. */
+export function totalOf({ members, waiting }: ReservationView): string {
+  if (members.length === 0 && waiting) {
+    return (waiting.members > 1 ? `${waiting.members} × ` : '') + amounts(waiting.resources);
+  }
+  const total = new Map<string, number>();
+  for (const { resources } of members) {
+    for (const [id, value] of Object.entries(resources)) total.set(id, (total.get(id) ?? 0) + value);
+  }
+  return amounts(Object.fromEntries(total));
+}
+
+export const NAME_COLUMN: Column<ReservationView> = {
+  name: 'Name',
+  width: 'minmax(0, 5fr)',
+  narrow: 'whole',
+  cell: (row) => (
+    <>
+      <Cut className="strong" text={row.name || row.id} href={`/${reservationPath(row.id)}`} />
+      <Cut className="dim small" text={totalOf(row)} />
+    </>
+  ),
+};
+
+export const OWNER_COLUMNS: Column<ReservationView>[] = [
+  {
+    name: 'Environment',
+    width: 'minmax(0, 2fr)',
+    cell: ({ environment, free }) => (
+      <>
+        <Cut text={environment} />
+        {free && <small className="dim">Free tier</small>}
+      </>
+    ),
+  },
+  { name: 'Holder', width: 'minmax(0, 2fr)', cell: ({ principal }) => <Cut text={principal} /> },
+];
+
+function Cluster(): ReactNode {
+  return <Cut text={useSession().cluster} />;
+}
+
+function Placement({ members }: Pick<ReservationView, 'members'>): ReactNode {
+  const [main] = members;
+  if (!main) return '–';
+  return (
+    <>
+      <Cut text={main.nodeName} href={`/${nodePath(main.node)}`} />
+      {members.length > 1 && <AcrossNodesTag members={members} />}
+      {members.length === 1 && main.gpus.length > 0 && <Cut className="dim small" text={`GPU ${gpuIndexes(main)}`} />}
+    </>
+  );
+}
+
+const COLUMNS: Column<ReservationView>[] = [
+  NAME_COLUMN,
+  { name: 'Node', width: 'minmax(110px, 3fr)', cell: ({ members }) => <Placement members={members} /> },
+  {
+    name: 'Model',
+    width: 'minmax(100px, 3fr)',
+    cell: ({ model }) => (
+      <>
+        <Cut text={model?.name ?? '–'} />
+        <OffloadTag model={model} />
+      </>
+    ),
+  },
+  { name: 'Cluster', width: 'minmax(0, 1.5fr)', narrow: 'hidden', cell: () => <Cluster /> },
+  ...OWNER_COLUMNS,
+  { name: 'Status', width: 'minmax(140px, 4fr)', cell: (row) => <Status reservation={row} /> },
+  { name: 'Since', width: '92px', cell: (row) => <Relative time={row.endedAt ?? row.startedAt ?? row.createdAt} /> },
+];
+
+export function ReservationTable({ rows }: { rows: readonly ReservationView[] }): ReactNode {
+  return <LongTable label="Reservations" columns={COLUMNS} rows={rows} keyOf={({ id }) => id} />;
+}
