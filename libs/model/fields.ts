@@ -37,8 +37,13 @@ export const printable = (value: string, max: number): string =>
 
 export const word = text(LIMITS.wordChars).min(1);
 
+/** The message of a choice of kinds, which has no word of its own for a field that is missing. */
+const unlessMissing = (message: string): { error: (issue: { input?: unknown }) => string } => ({
+  error: ({ input }) => (input === undefined ? 'is required' : message),
+});
+
 export function loose(schema: z.ZodType<string, string>): z.ZodType<string, Scalar> {
-  return z.union([z.string(), z.number(), z.boolean()], 'must be text').transform(String).pipe(schema);
+  return z.union([z.string(), z.number(), z.boolean()], unlessMissing('must be text')).transform(String).pipe(schema);
 }
 
 /** Safe as one token of a NATS subject, and in a Redis key. */
@@ -65,7 +70,10 @@ export const wholeAmount = whole(Number.MAX_SAFE_INTEGER);
 export const wholeBytes = whole(LIMITS.bytes);
 export const wholeDurationMs = whole(LIMITS.durationMs);
 
-export const quantity = z.union([z.number(), z.string()], 'must be a finite number, or text such as 16GiB or 90s');
+export const quantity = z.union(
+  [z.number(), z.string()],
+  unlessMissing('must be a finite number, or text such as 16GiB or 90s'),
+);
 
 export function parsed<T>(parse: (value: Quantity) => T): z.ZodType<T, Quantity> {
   return quantity.transform((value, context) => attempt(context, [], () => parse(value)));
