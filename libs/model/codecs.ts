@@ -45,6 +45,7 @@ export const codecs = {
   Empty: codecOf<Empty>()(pb.Empty),
   Environment: codecOf<Environment>()(pb.Environment),
   EnvironmentPage: codecOf<result.Page<EnvironmentStatus>>()(pb.EnvironmentPage),
+  EnvironmentStatus: codecOf<EnvironmentStatus>()(pb.EnvironmentStatus),
   Event: codecOf<Event>()(pb.Event),
   EventHeader: codecOf<{ seq: number; cluster: string }>()(pb.EventHeader),
   EventPage: codecOf<result.EventPage>()(pb.EventPage),

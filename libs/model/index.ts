@@ -1,5 +1,6 @@
 export * from './agent-protocol.js';
 export * from './amounts.js';
+export * from './assignment.js';
 export type { Bounds, Constraint, Range } from './bounds.js';
 export * from './codec.js';
 export * from './codecs.js';

@@ -10,6 +10,7 @@ export const LIMITS = {
   labelKeyChars: 128,
   labelValueChars: 256,
   messageChars: 1024,
+  nodes: 50_000,
   nodeLabels: 64,
   nodeResources: 64,
   nodeGpus: 128,
@@ -28,7 +29,7 @@ export const LIMITS = {
   durationMs: 10 * 366 * 86_400_000,
   minTtlMs: 1000,
   pageItems: 1000,
-  pageBytes: 640 * 1024,
+  pageBytes: 200 * 1024,
   longPollMs: 30_000,
   usageRows: 4000,
 } as const;

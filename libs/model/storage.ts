@@ -17,6 +17,8 @@ export interface ClusterConfig {
   environments: Environment[];
   controls: NodeControl[];
   principals: Principal[];
+  origin: number;
+  lost: boolean;
 }
 
 /** A fault that trying again cannot mend. A service that meets one stops. */

@@ -1,0 +1,129 @@
+// What operators do to nodes.
+import {
+  type Cordon,
+  type Drain,
+  type DrainEntry,
+  type DrainPlan,
+  type EventType,
+  failure,
+  type Failure,
+  formatTime,
+  gpuKey,
+  isFailure,
+  LIMITS,
+  type Member,
+  type NodeControl,
+  type NodeStatus,
+} from '../../model/index.js';
+import { resolveDemand } from '../place/demand.js';
+import { memberFor } from '../place/grant.js';
+import { isBlocked, place } from '../place/place.js';
+import { explainRefusal } from '../place/refusal.js';
+import { freely } from '../queue/admit.js';
+import { bookMembers } from '../state/books.js';
+import type { Held } from '../state/held.js';
+import type { KnownNode } from '../state/node.js';
+import type { State } from '../state/state.js';
+import { nodeStatus } from '../views/nodes.js';
+import { finishDrain, nodeDueMs, tellHolder } from './lifecycle.js';
+
+const DRAIN_NOTICE = 'is being drained';
+
+function control(
+  state: State,
+  node: KnownNode,
+  change: Partial<NodeControl>,
+  type: EventType,
+  nowMs: number,
+  gpu = '',
+): void {
+  const before = JSON.stringify(node.control);
+  node.control = { ...node.control, ...change };
+  if (JSON.stringify(node.control) === before) return;
+  state.changes.config = true;
+  state.queue.dirty = true;
+  state.fleet.touchState(node);
+  state.timers.set(node, nodeDueMs(node));
+  state.tellOfNode(node, type, nowMs, change.reason, gpu);
+}
+
+export function approve(state: State, id: string, nowMs: number): NodeStatus | Failure {
+  const node = state.fleet.find(id);
+  if (isFailure(node)) return node;
+  if (node.record.needsApproval) control(state, node, { approved: true }, 'node.approved', nowMs);
+  return nodeStatus(node);
+}
+
+export function setCordon(
+  state: State,
+  { id, gpu: wanted, reason }: Cordon,
+  on: boolean,
+  nowMs: number,
+): NodeStatus | Failure {
+  const node = state.fleet.find(id);
+  if (isFailure(node)) return node;
+  const type = on ? 'node.cordoned' : 'node.uncordoned';
+  if (!wanted) {
+    const lifted = { reason: '', draining: false, drainDeadlineMs: 0 };
+    control(state, node, on ? { cordoned: true, reason } : { cordoned: false, ...lifted }, type, nowMs);
+    for (const held of on ? [] : [...node.holders]) {
+      if (held.reservation.notice.includes(DRAIN_NOTICE)) tellHolder(state, held, '', nowMs);
+    }
+    return nodeStatus(node);
+  }
+  const { gpus } = node.record.spec;
+  const gpu = gpus.find((one) => [one.id, one.uuid, one.pciAddress, String(one.index)].includes(wanted));
+  if (!gpu)
+    return failure(
+      'not_found',
+      `${node.name} has no GPU ${wanted}; it has ${gpus.map((one) => one.id).join(', ') || 'none'}.`,
+    );
+  const { [gpuKey(gpu)]: _before, ...others } = node.control.cordonedGpus;
+  control(state, node, { cordonedGpus: on ? { ...others, [gpuKey(gpu)]: reason } : others }, type, nowMs, gpu.id);
+  return nodeStatus(node);
+}
+
+function entryFor({ reservation: { id, name, principal } }: Held): DrainEntry {
+  return { id, name, principal, movesTo: [], problem: '' };
+}
+
+/** Places each holder again, in turn, as if the node were closed, and then takes it all back. */
+function rehearse(state: State, node: KnownNode, holders: readonly Held[], nowMs: number): DrainEntry[] {
+  const { control: real } = node;
+  const moved: [Member[], string | undefined][] = [];
+  node.control = { ...real, cordoned: true };
+  state.fleet.touch(node);
+  const entries = holders.map((held): DrainEntry => {
+    const { principal, environment, members, model } = held.reservation;
+    const request = model ? held.request : { ...held.request, members: 1 };
+    const demand = resolveDemand(state, request, principal, environment);
+    if (isFailure(demand)) return { ...entryFor(held), problem: demand.message };
+    // Its quota moves with it, and a member cannot join another of its own gang.
+    const allows = (candidate: { node: KnownNode }): boolean =>
+      !members.some((member) => member.node === candidate.node.id);
+    const outcome = place(demand, { ...freely(state, demand), empty: true, allows });
+    if (isBlocked(outcome))
+      return { ...entryFor(held), problem: explainRefusal(state, demand, { withheld: 0 }, nowMs).message };
+    const placed = outcome.map((candidate) => memberFor(candidate));
+    bookMembers(state, placed, model?.name, 1);
+    moved.push([placed, model?.name]);
+    return { ...entryFor(held), movesTo: placed.map(({ nodeName }) => nodeName) };
+  });
+  for (const [members, model] of moved) bookMembers(state, members, model, -1);
+  node.control = real;
+  state.fleet.touch(node);
+  return entries;
+}
+
+export function drain(state: State, { id, reason, deadlineMs, dryRun }: Drain, nowMs: number): DrainPlan | Failure {
+  const node = state.fleet.find(id);
+  if (isFailure(node)) return node;
+  const listed = [...node.holders].slice(0, LIMITS.pageItems);
+  if (dryRun) return { entries: rehearse(state, node, listed, nowMs), node: nodeStatus(node) };
+  const drainDeadlineMs = deadlineMs === undefined ? 0 : nowMs + deadlineMs;
+  control(state, node, { cordoned: true, draining: true, reason, drainDeadlineMs }, 'node.draining', nowMs);
+  const notice = `Node ${node.name} ${DRAIN_NOTICE}${drainDeadlineMs ? `; work is stopped at ${formatTime(drainDeadlineMs)}` : ''}.`;
+  for (const held of [...node.holders]) tellHolder(state, held, notice, nowMs);
+  finishDrain(state, node, nowMs);
+  return { node: nodeStatus(node), entries: listed.map(entryFor) };
+}

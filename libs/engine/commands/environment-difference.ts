@@ -1,0 +1,38 @@
+import { type Environment, type FieldChange, formatBytes, isBytes, presentDefinition } from '../../model/index.js';
+
+const hasId = (value: unknown): value is { id: string } => typeof value === 'object' && value !== null && 'id' in value;
+
+interface Leaf {
+  exact: string;
+  shown: string;
+}
+
+/** Every value of a definition by its path. An entry with an id goes under that, so that their order is no difference. */
+function* leaves(value: unknown, path: string[]): Generator<[string, Leaf]> {
+  if (typeof value !== 'object' || value === null || (Array.isArray(value) && !value.some(hasId))) {
+    const exact = Array.isArray(value) ? `[${value.join(', ')}]` : String(value);
+    const sized = typeof value === 'number' && path[0] !== 'prices' && path.slice(-2).some(isBytes);
+    return yield [path.join('.'), { exact, shown: sized ? formatBytes(value) : exact }];
+  }
+  const entries = Array.isArray(value)
+    ? value.filter(hasId).map(({ id, ...rest }) => [id, rest] as const)
+    : Object.entries(value);
+  if (entries.length === 0 && path.length > 0) yield [path.join('.'), { exact: '{}', shown: '{}' }];
+  for (const [key, inner] of entries) yield* leaves(inner, [...path, key]);
+}
+
+function flatten(environment: Environment | undefined): Map<string, Leaf> {
+  if (!environment) return new Map();
+  const { id: _id, ...definition } = presentDefinition(environment);
+  return new Map(leaves(definition, []));
+}
+
+export function differences(before: Environment | undefined, after: Environment): FieldChange[] {
+  const [old, fresh] = [flatten(before), flatten(after)];
+  return [...new Set([...old.keys(), ...fresh.keys()])].flatMap((path) => {
+    const [was, is] = [old.get(path), fresh.get(path)];
+    if (was?.exact === is?.exact) return [];
+    const form = was?.shown === is?.shown ? 'exact' : 'shown';
+    return { path, before: was?.[form], after: is?.[form] };
+  });
+}

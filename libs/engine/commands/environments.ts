@@ -1,0 +1,108 @@
+import {
+  type Applied,
+  type Apply,
+  BASE_RESOURCES,
+  canonicalJson,
+  codecs,
+  DEFAULT_ENVIRONMENT,
+  didYouMean,
+  type Environment,
+  type EnvironmentChange,
+  failure,
+  type Failure,
+  formatAmount,
+  LIMITS,
+  openEnvironment,
+  plural,
+} from '../../model/index.js';
+import { noSuchEnvironment } from '../place/demand.js';
+import type { State } from '../state/state.js';
+import { differences } from './environment-difference.js';
+
+/** All environments go into one message, as the copy that outlives Redis. */
+const ALL_ENVIRONMENTS_BYTES = 384 * 1024;
+const MOST_WARNINGS = 100;
+const MOST_FIELD_CHANGES = 2000;
+
+const isOpen = ({ id, rules, nodeLabels, nodeNames, perPrincipal }: Environment): boolean =>
+  !perPrincipal && canonicalJson([rules, nodeLabels, nodeNames]) === canonicalJson([openEnvironment(id).rules, {}, []]);
+
+function knownResources({ fleet }: State): Set<string> {
+  const known = new Set(BASE_RESOURCES);
+  for (const { resources, gpus } of fleet.hardware) {
+    for (const { id, type } of resources.values()) known.add(id).add(type);
+    for (const { id } of gpus) known.add(id).add('gpu');
+  }
+  return known;
+}
+
+function* warningsFor(state: State, applied: readonly Environment[], all: readonly Environment[]): Generator<string> {
+  const known = knownResources(state);
+  for (const { id, rules, free, prices } of applied) {
+    const named = [...rules.resources, ...(free?.resources ?? [])].map((reference) => reference.id);
+    for (const resource of new Set([...named, ...Object.keys(prices)])) {
+      if (!known.has(resource))
+        yield `${id}: no node has ${resource} at present${didYouMean(resource, [...known]) || '.'}`;
+    }
+    if (free?.resources.length === 0)
+      yield `${id}: its free tier lists no resources, so a free request can claim nothing.`;
+    for (const { id: resource, total = Infinity } of rules.resources) {
+      const over = (state.environments.get(id)?.all.amounts[resource] ?? 0) - total;
+      if (over > 0) yield `${id}: over by ${formatAmount(resource, over)} ${resource}. No one is evicted.`;
+    }
+  }
+  if (all.some((one) => one.id === DEFAULT_ENVIRONMENT && isOpen(one)) && !all.every(isOpen)) {
+    yield 'default has no limits, so anyone can get around those of the others. Redefine it, or run `berth env remove default`.';
+  }
+}
+
+function changeOf(before: Environment | undefined, after: Environment): EnvironmentChange {
+  const fields = differences(before, after);
+  return { id: after.id, action: !before ? 'created' : fields.length > 0 ? 'changed' : 'unchanged', fields };
+}
+
+/** Creates or replaces these environments, all or none. */
+export function apply(state: State, { environments, dryRun }: Apply, nowMs: number): Applied | Failure {
+  const ids = new Set(environments.map(({ id }) => id));
+  const all = [...state.definitions.filter(({ id }) => !ids.has(id)), ...environments];
+  if (
+    all.length > LIMITS.environments ||
+    codecs.Apply.encode({ environments: all, dryRun }).length > ALL_ENVIRONMENTS_BYTES
+  ) {
+    const limit = `${LIMITS.environments} environments and ${ALL_ENVIRONMENTS_BYTES / 1024} KiB of definitions`;
+    return failure('invalid', `environments would take the cluster past its limit of ${limit}`, {
+      path: 'environments',
+    });
+  }
+  const changes = environments.map((environment) =>
+    changeOf(state.environments.get(environment.id)?.spec, environment),
+  );
+  const warnings = [...warningsFor(state, environments, all)].slice(0, MOST_WARNINGS);
+  let room = MOST_FIELD_CHANGES;
+  for (const change of changes) room -= (change.fields = change.fields.slice(0, room)).length;
+  if (dryRun) return { changes, warnings, dryRun };
+
+  environments.forEach((environment, index) => {
+    if (changes[index]?.action === 'unchanged') return;
+    state.define(environment.id, environment);
+    state.changes.events.push({ timeMs: nowMs, type: 'environment.applied', environment, message: '' });
+  });
+  [state.origin, state.configLost] = [0, false];
+  state.changes.config = true;
+  state.queue.dirty = true;
+  return { changes, warnings, dryRun };
+}
+
+export function removeEnvironment(state: State, id: string, nowMs: number): Applied | Failure {
+  const { spec: environment, all, queued = 0 } = state.environments.get(id) ?? {};
+  if (!environment) return noSuchEnvironment(state, id);
+  const live = (all?.jobs ?? 0) + queued;
+  if (live > 0) {
+    const advice = 'Apply it with `closed: true`, and remove it when they have ended.';
+    return failure('conflict', `Environment ${id} has ${plural(live, 'live reservation')}. ${advice}`);
+  }
+  state.define(id, undefined);
+  state.changes.config = true;
+  state.changes.events.push({ timeMs: nowMs, type: 'environment.removed', environment, message: '' });
+  return { changes: [{ id, action: 'removed', fields: [] }], warnings: [], dryRun: false };
+}

@@ -1,0 +1,271 @@
+import {
+  type Applied,
+  type Apply,
+  type Assignment,
+  type Books,
+  type ClusterConfig,
+  type CommandReport,
+  type Cordon,
+  DEFAULT_ENVIRONMENT,
+  type Drain,
+  type DrainPlan,
+  type EnvironmentStatus,
+  type Explanation,
+  type Failure,
+  isFailure,
+  type NodeQuery,
+  type NodeRecord,
+  type NodeStatus,
+  type PageQuery,
+  type PhaseReport,
+  type Principal,
+  type Release,
+  type Renewal,
+  type Request,
+  type Reservation,
+  type ReservationQuery,
+  type ReservationRecord,
+  type Submitted,
+} from '../model/index.js';
+import { reportCommand, syncNode } from './commands/agents.js';
+import { approve, drain, setCordon } from './commands/controls.js';
+import { apply, removeEnvironment } from './commands/environments.js';
+import { findOwn, release, renew, report, show } from './commands/holder.js';
+import { leaseEnd, nodeDueMs } from './commands/lifecycle.js';
+import { removeNode, setNode } from './commands/nodes.js';
+import { explain, reserve } from './commands/reserve.js';
+import { runTimers } from './commands/time.js';
+import { Packer } from './pack/index.js';
+import { serveQueue, sweepQueue } from './queue/serve.js';
+import { DEFAULT_ENGINE_SETTINGS, type EngineSettings, type Packing } from './settings.js';
+import { enter, rememberEnded } from './state/books.js';
+import { Changes } from './state/changes.js';
+import { hasControl, isKnown, type KnownNode } from './state/node.js';
+import { State } from './state/state.js';
+import { auditBooks } from './views/books.js';
+import { listEnvironments } from './views/environments.js';
+import { listNodes, nodeStatus } from './views/nodes.js';
+import { type Listed, listQueue, listReservations } from './views/reservations.js';
+
+export interface EngineOptions extends Partial<EngineSettings> {
+  /** Ids, fencing tokens and assignment versions start above this. */
+  counter?: number;
+  packing?: Packing;
+}
+
+export type EngineConfig = Pick<ClusterConfig, 'environments' | 'controls' | 'origin' | 'lost'>;
+
+/**
+ * Every decision of a cluster, as a deterministic state machine. It does no I/O and reads no clock: each command is
+ * given the time and returns its reply, and `takeChanges` gives what must be stored before any reply is sent.
+ */
+export class Engine {
+  readonly #state: State;
+
+  constructor({ counter = 0, packing = new Packer(), ...settings }: EngineOptions = {}) {
+    this.#state = new State({ ...DEFAULT_ENGINE_SETTINGS, ...settings }, packing, counter);
+  }
+
+  /** Whatever a command freed goes to those who wait, before the next command is heard. */
+  #settled<T>(reply: T, nowMs: number): T {
+    serveQueue(this.#state, nowMs);
+    return reply;
+  }
+
+  // Clients.
+
+  reserve(actor: Principal, request: Request, nowMs: number): Submitted | Failure {
+    return this.#settled(reserve(this.#state, actor, request, nowMs), nowMs);
+  }
+
+  explain(actor: Principal, request: Request, nowMs: number): Explanation | Failure {
+    return explain(this.#state, actor, request, nowMs);
+  }
+
+  renew(actor: Principal, renewal: Renewal, nowMs: number): Reservation | Failure {
+    return renew(this.#state, actor, renewal, nowMs);
+  }
+
+  release(actor: Principal, input: Release, nowMs: number): Reservation | Failure {
+    return this.#settled(release(this.#state, actor, input, nowMs), nowMs);
+  }
+
+  report(actor: Principal, input: PhaseReport, nowMs: number): Reservation | Failure {
+    return report(this.#state, actor, input, nowMs);
+  }
+
+  // Operators.
+
+  apply(input: Apply, nowMs: number): Applied | Failure {
+    return this.#settled(apply(this.#state, input, nowMs), nowMs);
+  }
+
+  removeEnvironment(id: string, nowMs: number): Applied | Failure {
+    return removeEnvironment(this.#state, id, nowMs);
+  }
+
+  approve(id: string, nowMs: number): NodeStatus | Failure {
+    return this.#settled(approve(this.#state, id, nowMs), nowMs);
+  }
+
+  cordon(input: Cordon, on: boolean, nowMs: number): NodeStatus | Failure {
+    return this.#settled(setCordon(this.#state, input, on, nowMs), nowMs);
+  }
+
+  drain(input: Drain, nowMs: number): DrainPlan | Failure {
+    return this.#settled(drain(this.#state, input, nowMs), nowMs);
+  }
+
+  // The registry and the agents.
+
+  setNodes(records: readonly NodeRecord[], removed: readonly string[], nowMs: number): void {
+    for (const record of records) setNode(this.#state, record, nowMs);
+    for (const id of removed) removeNode(this.#state, id, nowMs);
+    serveQueue(this.#state, nowMs);
+  }
+
+  /** An agent's answer to what it holds. Returns whether its node can now be given work. */
+  sync(id: string, held: Assignment, running: readonly string[], nowMs: number): boolean {
+    const node = this.knownNode(id);
+    return node !== undefined && this.#settled(syncNode(this.#state, node, held, running, nowMs), nowMs);
+  }
+
+  reportCommand(id: string, input: CommandReport, nowMs: number): void {
+    const node = this.knownNode(id);
+    if (node) this.#settled(reportCommand(this.#state, node, input, nowMs), nowMs);
+  }
+
+  // Time.
+
+  /** When `tick` next has something to do. */
+  get nextDueMs(): number {
+    const { queue, timers } = this.#state;
+    return queue.dirty || queue.sweep || queue.sweepWanted ? 0 : timers.nextDueMs;
+  }
+
+  /** Does a bounded amount of what is due by `heardUntilMs`, up to which every message to Berth has been handled. */
+  tick(nowMs: number, heardUntilMs = nowMs): void {
+    runTimers(this.#state, heardUntilMs, nowMs);
+    sweepQueue(this.#state, nowMs);
+    serveQueue(this.#state, nowMs);
+  }
+
+  // Reading.
+
+  show(id: string, nowMs: number): Reservation | Failure {
+    return show(this.#state, id, nowMs);
+  }
+
+  /** Its private part too, for its holder or an admin. */
+  ownRecord(actor: Principal, id: string): ReservationRecord | Failure {
+    const held = findOwn(this.#state, actor, id);
+    return isFailure(held) ? held : held.record;
+  }
+
+  reservations(query: ReservationQuery, nowMs: number): Iterable<Listed<Reservation>> {
+    return listReservations(this.#state, query, nowMs);
+  }
+
+  queue(query: PageQuery, nowMs: number): Iterable<Listed<Reservation>> {
+    return listQueue(this.#state, query, nowMs);
+  }
+
+  nodes(query: NodeQuery): Iterable<Listed<NodeStatus>> {
+    return listNodes(this.#state, query);
+  }
+
+  node(idOrName: string): NodeStatus | Failure {
+    const node = this.#state.fleet.find(idOrName);
+    return isFailure(node) ? node : nodeStatus(node);
+  }
+
+  environments(query: PageQuery): Iterable<Listed<EnvironmentStatus>> {
+    return listEnvironments(this.#state, query);
+  }
+
+  audit(): Omit<Books, 'seq'> {
+    return auditBooks(this.#state);
+  }
+
+  knownNode(id: string): KnownNode | undefined {
+    const node = this.#state.fleet.nodes.get(id);
+    return node && isKnown(node) ? node : undefined;
+  }
+
+  knownNodes(): Iterable<KnownNode> {
+    return this.#state.fleet.known();
+  }
+
+  liveReservations(): Reservation[] {
+    return this.#state.live.valuesArray().map(({ reservation }) => reservation);
+  }
+
+  /** Running and queued reservations, by environment. */
+  loads(): { environment: string; running: number; queued: number }[] {
+    return [...this.#state.environments.values()].map(({ id, all, queued }) => ({
+      environment: id,
+      running: all.jobs,
+      queued,
+    }));
+  }
+
+  // Storage.
+
+  takeChanges(): Changes {
+    const { changes } = this.#state;
+    this.#state.changes = new Changes();
+    return changes;
+  }
+
+  get counter(): number {
+    return this.#state.counter;
+  }
+
+  get config(): EngineConfig {
+    const { definitions, fleet, origin, configLost } = this.#state;
+    const controls = [...fleet.nodes.values()].filter(hasControl).map(({ control }) => control);
+    return { environments: definitions, controls, origin, lost: configLost };
+  }
+
+  loadConfig({ environments, controls, origin, lost }: EngineConfig): void {
+    const state = this.#state;
+    state.define(DEFAULT_ENVIRONMENT, undefined);
+    for (const environment of environments) state.define(environment.id, environment);
+    for (const control of controls) {
+      const node = Object.assign(state.fleet.at(control.node), { control });
+      state.timers.set(node, nodeDueMs(node));
+    }
+    [state.origin, state.configLost] = [origin, lost];
+  }
+
+  /** Its lease starts afresh, since its holder could not renew while there was no leader. */
+  loadRecord({ reservation, request }: ReservationRecord, nowMs: number): void {
+    if (reservation.state === 'active' && reservation.ttlMs > 0) {
+      reservation = { ...reservation, renewedMs: nowMs, expiresMs: leaseEnd(reservation, reservation.ttlMs, nowMs) };
+    }
+    enter(this.#state, { reservation, request });
+  }
+
+  loadAssignmentVersion(node: string, version: number): void {
+    this.#state.fleet.at(node).assignmentVersion = version;
+  }
+
+  /** After a loss of data: until then, a request that fits nowhere gets `unavailable`, as its node may yet appear. */
+  settleUntil(timeMs: number): void {
+    this.#state.settlingUntilMs = timeMs;
+  }
+
+  /** Whether this id, or this principal's key, is known without the help of `recallEnded`. */
+  knows(idOrKey: string): boolean {
+    const { live, liveByKey, ended } = this.#state;
+    return liveByKey.has(idOrKey) || ended.has(idOrKey) || live.has(idOrKey);
+  }
+
+  recallEnded(record: ReservationRecord): void {
+    rememberEnded(this.#state, record);
+  }
+
+  forgetEnded(): void {
+    this.#state.ended.clear();
+  }
+}

@@ -1,0 +1,224 @@
+import { type Amounts, BASE_RESOURCES, hasLabels, type Labels, MILLI } from '../../model/index.js';
+import type { Ask } from '../pack/index.js';
+import type { Packing } from '../settings.js';
+import type { Hardware } from '../state/hardware.js';
+import type { Vacancy } from '../state/vacancy.js';
+import { checkAmounts, checkNode } from './capacity.js';
+import { type Match, matchHardware } from './filters.js';
+import { areLinked, claimGpu, linkGroups, preferLinks, tooFewGpus } from './gpus.js';
+import { type Miss, miss } from './miss.js';
+import { bytesOf, splitModel } from './model-split.js';
+import type { GpuPick, Part, Plan } from './part.js';
+import { sizeAmounts } from './sizing.js';
+
+/** When devices have constraints of their own, one choice can fail where another fits. */
+const CHOICES_TRIED = 256;
+const MOST_SLOTS = 1e6;
+const NO_TYPES: Record<string, string> = Object.freeze({});
+
+/** The GPUs that are settled, and those from which `count` more are to be chosen. */
+interface GpuOptions {
+  settled: GpuPick[];
+  open: GpuPick[];
+  count: number;
+  unitsOnGpus: number;
+}
+
+/** Fits one part to any node, and scores the fit. */
+export class Fitter {
+  readonly #matches = new WeakMap<Hardware, Match>();
+  /** It asks only for cpu, ram, disk and ports, and the environment has nothing to add. */
+  readonly #plain: boolean;
+  readonly #cpuMilli: number;
+  readonly #ramBytes: number;
+
+  constructor(
+    readonly part: Part,
+    /** The part as the pack strategy sees it, on typical hardware. */
+    readonly ask: Ask,
+    private readonly packing: Packing,
+  ) {
+    const { amounts, terms } = part;
+    this.#plain = !terms.hasBounds && !part.model && Object.keys(amounts).every((id) => BASE_RESOURCES.includes(id));
+    this.#cpuMilli = amounts.cpu ?? 0;
+    this.#ramBytes = amounts.ram ?? 0;
+  }
+
+  /** Like `assess`, but quick to say no. */
+  plan(vacancy: Vacancy, labels: Labels): Plan | undefined {
+    const { room, closed, gpus } = vacancy;
+    if (closed || room.cpuMilli < this.#cpuMilli || room.ramBytes < this.#ramBytes) return undefined;
+    const { gpu } = this.part;
+    if (gpu) {
+      const whole = gpu.vramBytes === 0 && gpu.shareMilli === 0;
+      let possible = 0;
+      for (const one of gpus) {
+        if (one.whole || (!whole && one.freeMilli >= gpu.shareMilli && one.freeBytes >= gpu.vramBytes)) possible++;
+      }
+      if (possible < gpu.count) return undefined;
+    }
+    const outcome = this.assess(vacancy, labels);
+    return Array.isArray(outcome) ? undefined : outcome;
+  }
+
+  /** The plan, or every reason why there is none. */
+  assess(vacancy: Vacancy, labels: Labels): Plan | Miss[] {
+    const match = this.#match(vacancy.hardware);
+    const misses = [...match.misses];
+    checkNode(this.part, vacancy, labels, misses);
+    const asked = this.#plain ? this.part.amounts : { ...this.part.amounts };
+    const options = this.#gpuOptions(asked, vacancy, match, misses);
+
+    let firstMisses: Miss[] | undefined;
+    for (const gpus of this.#choices(options, vacancy)) {
+      const found: Miss[] = [];
+      const amounts = this.#size(asked, gpus, vacancy, found);
+      if (misses.length + found.length === 0) return this.#score(amounts, gpus, options.unitsOnGpus, vacancy, labels);
+      firstMisses ??= found;
+      if (misses.length > 0) break;
+    }
+    return [...misses, ...(firstMisses ?? [])];
+  }
+
+  #match(hardware: Hardware): Match {
+    let match = this.#matches.get(hardware);
+    if (!match) this.#matches.set(hardware, (match = matchHardware(this.part, hardware)));
+    return match;
+  }
+
+  /** Moves GPUs that are named by id out of `asked`, and a model's offloaded part into it. */
+  #gpuOptions(asked: Amounts, vacancy: Vacancy, match: Match, misses: Miss[]): GpuOptions {
+    const { part } = this;
+    const { gpu, model } = part;
+    const options: GpuOptions = { settled: [], open: [], count: 0, unitsOnGpus: 0 };
+    if (!this.#plain) options.settled = namedGpus(asked, part, vacancy, match, misses);
+    if (options.settled.length > 0) {
+      const isNamed = (position: number): boolean => options.settled.some((pick) => pick.position === position);
+      match = {
+        ...match,
+        unsuitable: match.unsuitable.map((why, position) => (isNamed(position) ? 'asked for by id' : why)),
+      };
+    }
+    if (model) {
+      const split = splitModel(part, model, vacancy, match);
+      if ('reason' in split) misses.push(split);
+      else Object.assign(options, { settled: [...options.settled, ...split.gpus], unitsOnGpus: split.units });
+      const offloadBytes = this.#offloadBytes(options.unitsOnGpus);
+      if (offloadBytes > 0) asked.ram = (asked.ram ?? 0) + offloadBytes;
+    }
+    if (gpu) {
+      const claims = vacancy.gpus.map((_, position) => claimGpu(part, vacancy, match, position, gpu));
+      const open = claims.filter((claim) => typeof claim !== 'string');
+      const usable = gpu.linked && gpu.count > 1 ? (linkGroups(open, vacancy).at(-1)?.length ?? 0) : open.length;
+      if (usable < gpu.count) misses.push(tooFewGpus(gpu, vacancy, claims, usable));
+      else [options.open, options.count] = [open, gpu.count];
+    }
+    return options;
+  }
+
+  #offloadBytes(unitsOnGpus: number): number {
+    const { model } = this.part;
+    return model ? bytesOf(model, model.inRam === 'rest' ? model.units - unitsOnGpus : model.inRam) : 0;
+  }
+
+  /** The strategy's choice, then others if they could turn out differently. */
+  #choices({ settled, open, count }: GpuOptions, vacancy: Vacancy): Iterable<GpuPick[]> {
+    if (count === 0) return [settled];
+    const best = [...settled, ...this.#choose(preferLinks(open, count, vacancy), count, vacancy)];
+    const { hardware } = vacancy;
+    if (!hardware.hasBounds && !this.part.terms.hasBounds) return [best];
+    const { linked } = this.part.gpu ?? {};
+    return (function* () {
+      yield best;
+      let tried = 0;
+      for (const choice of combinations(open, count)) {
+        if (++tried > CHOICES_TRIED) return;
+        if (!linked || areLinked(choice, vacancy)) yield [...settled, ...choice];
+      }
+    })();
+  }
+
+  #choose(picks: GpuPick[], count: number, vacancy: Vacancy): GpuPick[] {
+    if (picks.length === count) return picks;
+    if (picks[0]?.whole) return picks.slice(0, count);
+    const { room } = vacancy;
+    const freeOf = ({ position }: GpuPick): number => room.gpuFreeMilli[position] ?? 0;
+    if (this.part.strategy === 'spread') return picks.toSorted((a, b) => freeOf(b) - freeOf(a)).slice(0, count);
+    const positions = picks.map(({ position }) => position);
+    const chosen = this.packing.chooseGpus(room, this.#askOn(vacancy, this.part.amounts, picks, count), positions);
+    return picks.filter(({ position }) => chosen.includes(position));
+  }
+
+  #askOn({ room }: Vacancy, amounts: Amounts, picks: readonly GpuPick[], gpuCount: number): Ask {
+    // Shares are rounded up and free space down, so a slice that fits by bytes can look a thousandth too large.
+    let gpuMilli = picks.length > 0 ? MILLI : 0;
+    for (const { shareMilli, position } of picks)
+      gpuMilli = Math.min(gpuMilli, shareMilli, room.gpuFreeMilli[position] ?? 0);
+    const { cpu: cpuMilli = 0, ram: ramBytes = 0 } = amounts;
+    const { ask } = this;
+    const same =
+      gpuMilli === ask.gpuMilli && gpuCount === ask.gpuCount && cpuMilli === ask.cpuMilli && ramBytes === ask.ramBytes;
+    return same ? ask : { cpuMilli, ramBytes, gpuCount, gpuMilli, gpuModels: ask.gpuModels };
+  }
+
+  #size(asked: Amounts, gpus: GpuPick[], vacancy: Vacancy, misses: Miss[]): Amounts {
+    const { part } = this;
+    const { hardware, free } = vacancy;
+    const amounts = this.#plain && !hardware.hasBounds ? asked : sizeAmounts(asked, gpus, part, vacancy, misses);
+    let unifiedBytes = 0;
+    gpus.forEach((pick, index) => {
+      if (!hardware.gpus[pick.position]?.unified) return;
+      // A whole unified device comes with all the memory that the request's own RAM leaves.
+      const leftBytes = Math.max(1, (free.ram ?? 0) - (amounts.ram ?? 0) - unifiedBytes);
+      if (pick.whole) gpus[index] = pick = { ...pick, vramBytes: Math.min(pick.vramBytes, leftBytes) };
+      unifiedBytes += pick.vramBytes;
+    });
+    checkAmounts(unifiedBytes > 0 ? { ram: 0, ...amounts } : amounts, unifiedBytes, part, vacancy, misses);
+    return amounts;
+  }
+
+  #score(sized: Amounts, gpus: GpuPick[], unitsOnGpus: number, vacancy: Vacancy, labels: Labels): Plan {
+    const { model, preferred, strategy } = this.part;
+    const gpuMilli = gpus.reduce((sum, pick) => sum + pick.shareMilli, 0);
+    const positions = gpus.map(({ position }) => position);
+    return {
+      amounts: gpuMilli > 0 ? { ...sized, gpu: gpuMilli } : sized,
+      types: sized === this.part.amounts ? NO_TYPES : typesOf(sized, vacancy.hardware),
+      gpus,
+      unitsOnGpus,
+      offloadBytes: this.#offloadBytes(unitsOnGpus),
+      modelRank: !model ? 0 : model.onGpus === 'most' ? -unitsOnGpus : gpus.length,
+      dislike: -preferred.reduce((sum, { weight, labels: liked }) => sum + (hasLabels(labels, liked) ? weight : 0), 0),
+      unlinked: areLinked(gpus, vacancy) ? 0 : 1,
+      cost:
+        strategy === 'spread'
+          ? vacancy.count - Math.min(vacancy.freeSlots, MOST_SLOTS + 1) * MOST_SLOTS
+          : this.packing.cost(vacancy.room, this.#askOn(vacancy, sized, gpus, gpus.length), positions),
+    };
+  }
+}
+
+function namedGpus(asked: Amounts, part: Part, vacancy: Vacancy, match: Match, misses: Miss[]): GpuPick[] {
+  return vacancy.hardware.gpus.flatMap(({ id }, position) => {
+    const shareMilli = asked[id];
+    if (shareMilli === undefined) return [];
+    delete asked[id];
+    const slice = { vramBytes: 0, shareMilli, minShareMilli: 0 };
+    const claim = shareMilli > MILLI ? 'one device' : claimGpu(part, vacancy, match, position, slice);
+    if (typeof claim !== 'string') return claim;
+    misses.push(miss('gpu', () => `needs ${shareMilli / MILLI} of ${id}, which is ${claim}`));
+    return [];
+  });
+}
+
+function typesOf(amounts: Amounts, { resources }: Hardware): Record<string, string> {
+  const types = Object.keys(amounts).map((id) => [id, resources.get(id)?.type ?? id] as const);
+  return Object.fromEntries(types.filter(([id, type]) => id !== type));
+}
+
+function* combinations<T>(items: readonly T[], count: number): Generator<T[]> {
+  if (count === 0) return yield [];
+  for (let first = 0; first + count <= items.length; first++) {
+    for (const rest of combinations(items.slice(first + 1), count - 1)) yield [items[first]!, ...rest];
+  }
+}

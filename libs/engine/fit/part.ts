@@ -1,0 +1,94 @@
+import type { Amounts, GpuRequest, Labels, Preference, Requirements, Strategy } from '../../model/index.js';
+import type { Terms } from './terms.js';
+
+export interface GpuAsk extends GpuRequest {
+  /** The environment's min, for slices. */
+  minShareMilli: number;
+}
+
+/** A model is placed in units: its layers, or small equal pieces when it has none. */
+export interface ModelAsk {
+  name: string;
+  vramBytes: number;
+  units: number;
+  /** How many go on this node's GPUs; `most` is as many as fit. */
+  onGpus: number | 'most';
+  /** How many go in this node's RAM; `rest` is those that its GPUs do not take. */
+  inRam: number | 'rest';
+}
+
+/** What one member needs of one node. */
+export interface Part {
+  terms: Terms;
+  /** Identifies the terms. */
+  revision: number;
+  free: boolean;
+  amounts: Amounts;
+  gpu?: GpuAsk;
+  model?: ModelAsk;
+  pinCores: boolean;
+  exec: boolean;
+  required?: Requirements;
+  /** Those of the environment and of the request. Each must hold. */
+  labels: Labels[];
+  /** A label that the node must have, with any value. */
+  sameLabel: string;
+  preferred: Preference[];
+  strategy: Strategy;
+  /** Devices whose own ceiling in the environment is reached. */
+  exhausted: string[];
+}
+
+/** Equal for parts that fit and score alike everywhere. */
+export function partKey(part: Part): string {
+  const { revision, free, amounts, gpu, model, pinCores, exec, required, sameLabel, preferred, strategy, exhausted } =
+    part;
+  return JSON.stringify([
+    revision,
+    free,
+    amounts,
+    gpu,
+    model,
+    pinCores,
+    exec,
+    required,
+    sameLabel,
+    preferred,
+    strategy,
+    exhausted,
+  ]);
+}
+
+export function labelKeysOf({ labels, preferred, sameLabel }: Part): string[] {
+  const keys = [...labels, ...preferred.map((preference) => preference.labels)].flatMap((set) => Object.keys(set));
+  return sameLabel ? [...keys, sameLabel] : keys;
+}
+
+/** What is taken of one GPU. */
+export interface GpuPick {
+  /** Its place in the node's list. */
+  position: number;
+  id: string;
+  shareMilli: number;
+  vramBytes: number;
+  whole: boolean;
+  byBytes: boolean;
+}
+
+/** How a part would go on a node, and how good that is. Lower is better in each of the four scores, in their order. */
+export interface Plan {
+  /** With `gpu`. */
+  amounts: Amounts;
+  types: Record<string, string>;
+  gpus: GpuPick[];
+  /** Of a model. */
+  unitsOnGpus: number;
+  offloadBytes: number;
+  modelRank: number;
+  dislike: number;
+  unlinked: number;
+  cost: number;
+}
+
+export const comparePlans = (a: Plan, b: Plan): number =>
+  a.modelRank - b.modelRank || a.dislike - b.dislike || a.unlinked - b.unlinked || a.cost - b.cost;

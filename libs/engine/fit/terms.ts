@@ -1,0 +1,49 @@
+import { BASE_RESOURCES, type Bounds, type Environment, type ResourceReference, type Tier } from '../../model/index.js';
+
+const find = (tier: Tier | undefined, id: string): ResourceReference | undefined =>
+  tier?.resources.find((reference) => reference.id === id);
+
+/** What an environment, or its free tier, lets a request claim. */
+export class Terms {
+  readonly tiers: readonly Tier[];
+  readonly #free?: Tier;
+  /** Whether it has a min, a max or a constraint anywhere. */
+  readonly hasBounds: boolean;
+
+  constructor(
+    readonly environment: Environment,
+    free: boolean,
+  ) {
+    this.#free = free ? environment.free : undefined;
+    this.tiers = this.#free ? [environment.rules, this.#free] : [environment.rules];
+    this.hasBounds = this.tiers.some(({ resources }) =>
+      resources.some(({ bounds }) => (bounds.min ?? bounds.max ?? bounds.constraints) !== undefined),
+    );
+  }
+
+  get name(): string {
+    return `${this.#free ? 'the free tier of ' : ''}environment ${this.environment.id}`;
+  }
+
+  allows(id: string, type = id): boolean {
+    const { rules } = this.environment;
+    const lists = (tier: Tier): boolean => (find(tier, id) ?? find(tier, type)) !== undefined;
+    const paid = rules.resources.length === 0 || BASE_RESOURCES.includes(id) || lists(rules);
+    return paid && (!this.#free || lists(this.#free));
+  }
+
+  /** A reference overrides the pool's defaults. The free tier overrides both, but cannot lift the environment's max. */
+  bounds(id: string, pool?: Bounds): Bounds {
+    const paid = find(this.environment.rules, id)?.bounds;
+    const free = find(this.#free, id)?.bounds;
+    const max = free?.max === undefined ? (paid?.max ?? pool?.max) : Math.min(free.max, paid?.max ?? Infinity);
+    const inherited = paid?.min ?? (pool?.min && Math.min(pool.min, paid?.max ?? Infinity));
+    const min = free?.min ?? (inherited && Math.min(inherited, free?.max ?? Infinity));
+    return { min, max, constraints: free?.constraints ?? paid?.constraints ?? pool?.constraints };
+  }
+
+  /** A reference by id wins over one by type, and both over the pool. */
+  constraints(id: string, type: string, pool?: Bounds): Bounds['constraints'] {
+    return this.bounds(id).constraints ?? this.bounds(type, pool).constraints;
+  }
+}

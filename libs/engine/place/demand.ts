@@ -1,0 +1,168 @@
+// A request, resolved against its environment.
+import {
+  type Amounts,
+  BASE_RESOURCES,
+  DEFAULT_ENVIRONMENT,
+  didYouMean,
+  type Environment,
+  failure,
+  type Failure,
+  formatAmount,
+  formatDuration,
+  type GpuRequest,
+  MILLI,
+  nonEmpty,
+  type Principal,
+  type Request,
+} from '../../model/index.js';
+import { amountOf, type Miss, miss, toMismatch } from '../fit/miss.js';
+import type { GpuAsk, Part } from '../fit/part.js';
+import { Terms } from '../fit/terms.js';
+import type { Charge, EnvironmentState } from '../state/account.js';
+import type { State } from '../state/state.js';
+
+export interface Demand {
+  request: Request;
+  principal: string;
+  environment: EnvironmentState;
+  terms: Terms;
+  /** What each member needs. For a model, all but the model. */
+  part: Part;
+  durationMs: number;
+  /** The least that any grant would be charged. */
+  least: Charge;
+}
+
+export const environmentIdOf = (request: Request, actor: Principal): string =>
+  request.environment || (actor.environments[0] ?? DEFAULT_ENVIRONMENT);
+
+export function noSuchEnvironment(state: State, id: string): Failure {
+  const known = state.definitions.map((environment) => environment.id);
+  return failure('not_found', `There is no environment ${id}${didYouMean(id, known) || '.'}`);
+}
+
+export const ruleBroken = (rule: Miss): Failure =>
+  failure('unsatisfiable', `This can never be granted: ${rule.describe()}.`, { rule: toMismatch(rule, true) });
+
+/** Whether `actor` may ask for this at all. */
+export function checkAccess(actor: Principal, request: Request, { terms }: Demand): Failure | undefined {
+  const { id } = terms.environment;
+  const forbid = (reason: string, message: string): Failure =>
+    failure('forbidden', message, {
+      rule: toMismatch(
+        miss(reason, () => message),
+        true,
+      ),
+    });
+  if (terms.tiers.some(({ closed }) => closed))
+    return forbid('closed', `No one may reserve in ${terms.name}: it is closed.`);
+  if (actor.role === 'admin') return undefined;
+  if (actor.environments.length > 0 && !actor.environments.includes(id)) {
+    return forbid('access', `The token of ${actor.name} is for ${actor.environments.join(', ')}, not for ${id}.`);
+  }
+  if (terms.tiers.some(({ access }) => access.length > 0 && !access.includes(actor.name))) {
+    return forbid('access', `${actor.name} is not on the access list of ${terms.name}.`);
+  }
+  if (request.command && !actor.exec) return forbid('exec', `A command needs a token made with --exec.`);
+  return undefined;
+}
+
+function resolveDuration({ durationMs }: Request, terms: Terms): number | Miss {
+  const [paid, free] = terms.tiers;
+  const maxMs = Math.min(paid?.maxJobDurationMs || Infinity, free?.maxJobDurationMs || Infinity);
+  const minMs = Math.min(maxMs, free?.minJobDurationMs || (paid?.minJobDurationMs ?? 0));
+  if (durationMs === 0) return maxMs === Infinity ? 0 : maxMs;
+  if (durationMs <= maxMs) return Math.max(durationMs, minMs);
+  const limit = `the maxJobDuration of ${terms.name} is ${formatDuration(maxMs)}`;
+  return miss('max_job_duration', () => `it asks for ${formatDuration(durationMs)}, and ${limit}`);
+}
+
+function raiseGpus(gpu: GpuRequest, { min = 0 }: { min?: number }): GpuAsk {
+  const count = Math.max(gpu.count, Math.ceil(min / MILLI));
+  return { ...gpu, count, minShareMilli: Math.ceil(min / count) };
+}
+
+function leastGpuMilli({ count, vramBytes, shareMilli, minShareMilli }: GpuAsk): number {
+  return count * Math.max(minShareMilli, shareMilli || (vramBytes ? 1 : MILLI));
+}
+
+/** The rules that can be checked before a node is chosen. Those about devices need its hardware. */
+function checkAmounts(least: Amounts, terms: Terms): Miss | undefined {
+  for (const resource in least) {
+    const needed = least[resource] ?? 0;
+    const { max: available = Infinity } = terms.hasBounds ? terms.bounds(resource) : {};
+    if (needed > available) {
+      const limit = `the max of ${terms.name} is ${formatAmount(resource, available)}`;
+      const describe = (): string => `it asks for ${amountOf(resource, needed)}, and ${limit}`;
+      return { reason: 'max', resource, needed, available, describe };
+    }
+    if (BASE_RESOURCES.includes(resource) && !terms.allows(resource)) {
+      return miss('resource', () => `${resource} is not listed in ${terms.name}`);
+    }
+  }
+  return undefined;
+}
+
+const termsCache = new WeakMap<Environment, [Terms, Terms]>();
+
+function termsOf(spec: Environment, free: boolean): Terms {
+  let both = termsCache.get(spec);
+  if (!both) termsCache.set(spec, (both = [new Terms(spec, false), new Terms(spec, true)]));
+  return both[free ? 1 : 0];
+}
+
+export function resolveDemand(
+  state: State,
+  request: Request,
+  principal: string,
+  environmentId: string,
+): Demand | Failure {
+  const environment = state.environments.get(environmentId);
+  if (!environment?.spec) return noSuchEnvironment(state, environmentId);
+  const { spec, revision } = environment;
+  const { free, required, priority, members } = request;
+  if (free && !spec.free) return ruleBroken(miss('free', () => `environment ${spec.id} has no free tier`));
+  if (priority > spec.maxPriority) {
+    const limit = `the maxPriority of environment ${spec.id} is ${spec.maxPriority}`;
+    return ruleBroken(miss('max_priority', () => `it asks for priority ${priority}, and ${limit}`));
+  }
+  const terms = termsOf(spec, free);
+  const durationMs = resolveDuration(request, terms);
+  if (typeof durationMs !== 'number') return ruleBroken(durationMs);
+
+  const amounts = { ...request.amounts };
+  for (const id of terms.hasBounds ? BASE_RESOURCES : []) {
+    const { min } = terms.bounds(id);
+    if (min && terms.allows(id)) amounts[id] = Math.max(amounts[id] ?? 0, min);
+  }
+  const gpu = request.gpu && raiseGpus(request.gpu, terms.hasBounds ? terms.bounds('gpu') : {});
+  const least: Amounts = gpu ? { ...amounts, gpu: leastGpuMilli(gpu) } : { ...amounts };
+  const broken = checkAmounts(least, terms);
+  if (broken) return ruleBroken(broken);
+  for (const id in least) least[id] = (least[id] ?? 0) * members;
+
+  const part: Part = {
+    terms,
+    revision,
+    free,
+    amounts,
+    gpu,
+    pinCores: request.pinCores,
+    exec: request.command !== undefined,
+    required,
+    labels: [spec.nodeLabels, required?.labels ?? {}].filter(nonEmpty),
+    sameLabel: request.sameLabel,
+    preferred: request.preferred,
+    strategy: request.strategy,
+    exhausted: [],
+  };
+  return {
+    request,
+    principal,
+    environment,
+    terms,
+    part,
+    durationMs,
+    least: { principal, free, jobs: 1, amounts: least },
+  };
+}

@@ -1,0 +1,101 @@
+// Turns a placement into members: which very devices, cores and ports, and at what price.
+import {
+  type Gpu,
+  type GpuGrant,
+  type Member,
+  MILLI,
+  type ModelGrant,
+  type NodeSpec,
+  unitOf,
+} from '../../model/index.js';
+import type { GpuPick } from '../fit/part.js';
+import type { KnownNode } from '../state/node.js';
+import type { Pool } from '../state/pool.js';
+import type { Demand } from './demand.js';
+import { dockerArgs } from './docker-args.js';
+import type { Candidate } from './ranking.js';
+
+const DEVICE_VARIABLES = new Map([
+  ['nvidia', 'CUDA_VISIBLE_DEVICES'],
+  ['', 'CUDA_VISIBLE_DEVICES'],
+  ['amd', 'ROCR_VISIBLE_DEVICES'],
+  ['intel', 'ZE_AFFINITY_MASK'],
+]);
+
+/** Every vendor on the node gets its variable, so that a member without a GPU sees none. */
+function deviceVariables(spec: NodeSpec, granted: readonly Gpu[]): Record<string, string> {
+  const env: Record<string, string> = {};
+  for (const gpu of spec.gpus) {
+    const name = DEVICE_VARIABLES.get(gpu.vendor.toLowerCase());
+    if (!name) continue;
+    env[name] ??= '';
+    if (granted.includes(gpu)) env[name] += `${env[name] && ','}${gpu.visibleId || gpu.uuid || gpu.index}`;
+  }
+  return env;
+}
+
+function freePorts({ record: { spec, readings }, cooling }: KnownNode, pool: Pool, count: number): number[] {
+  const ports: number[] = [];
+  if (count === 0) return ports;
+  const taken = new Set([...pool.ports, ...cooling.keys(), ...(readings.ports?.inUse ?? [])]);
+  for (let port = spec.firstPort; port <= spec.lastPort && ports.length < count; port++) {
+    if (!taken.has(port)) ports.push(port);
+  }
+  return ports;
+}
+
+function gpuGrant({ id, index, uuid, pciAddress, model, unified }: Gpu, pick: GpuPick): GpuGrant {
+  const { shareMilli, vramBytes, whole, byBytes } = pick;
+  return { id, index, uuid, pciAddress, model, shareMilli, vramBytes, whole, unified, byBytes };
+}
+
+/** Changes nothing. `pool` is what the plan was made for, when that is not what is booked now. */
+export function memberFor({ node, part, plan }: Candidate, pool = node.pool): Member {
+  const { spec } = node.record;
+  const { amounts, types } = plan;
+  const picks = plan.gpus.toSorted((a, b) => a.position - b.position);
+  const devices = picks.map(({ position }) => spec.gpus[position]!);
+  const pinned = part.pinCores ? Math.ceil((amounts.cpu ?? 0) / MILLI) : 0;
+  return {
+    node: node.id,
+    nodeName: spec.name,
+    address: spec.address,
+    amounts,
+    gpus: picks.map((pick, index) => gpuGrant(devices[index]!, pick)),
+    types,
+    cores: pinned > 0 ? spec.cores.filter((core) => !pool.cores.includes(core)).slice(0, pinned) : [],
+    ports: freePorts(node, pool, amounts.ports ?? 0),
+    env: deviceVariables(spec, devices),
+    dockerArgs: dockerArgs([...devices, ...spec.resources.filter(({ id, init }) => init && id in amounts)]),
+    stopped: false,
+  };
+}
+
+export function modelGrant(
+  { request: { model } }: Demand,
+  chosen: readonly Candidate[],
+  members: Member[],
+): ModelGrant | undefined {
+  if (!model) return undefined;
+  const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
+  const bytes = members.flatMap(({ gpus }) => gpus.map(({ vramBytes }) => vramBytes));
+  return {
+    name: model.name,
+    totalLayers: model.layers,
+    gpuLayers: model.layers && sum(chosen.map(({ plan }) => plan.unitsOnGpus)),
+    tensorSplit: bytes.map((part) => Number((part / sum(bytes)).toFixed(6))),
+    offloadBytes: sum(chosen.map(({ plan }) => plan.offloadBytes)),
+  };
+}
+
+/** A price for a device's id wins over one for its type. */
+export function pricePerHour(prices: Record<string, number>, members: readonly Member[]): number {
+  let price = 0;
+  for (const { amounts, types, gpus } of members) {
+    for (const id in amounts) {
+      if (id !== 'gpu') price += ((prices[id] ?? prices[types[id] ?? id] ?? 0) * (amounts[id] ?? 0)) / unitOf(id);
+    }
+    for (const { id, shareMilli } of gpus) price += ((prices[id] ?? prices.gpu ?? 0) * shareMilli) / MILLI;
+  }
+  return price && Number(price.toPrecision(14));
+}

@@ -1,0 +1,150 @@
+// Chooses the nodes for a demand: one, a gang, or as many as a model takes.
+import { LIMITS, type ModelRequest } from '../../model/index.js';
+import type { Miss } from '../fit/miss.js';
+import { apportion } from '../fit/model-split.js';
+import type { ModelAsk, Part } from '../fit/part.js';
+import { type Charge, chargedAmounts } from '../state/account.js';
+import type { Fleet } from '../state/fleet.js';
+import type { Demand } from './demand.js';
+import { checkGates, exhaustedDevices, type Outlook } from './gates.js';
+import type { Candidate } from './ranking.js';
+import type { Scope, Searches } from './searches.js';
+
+/** A model without layers is split this finely. */
+const PIECES = 1000;
+
+export interface Attempt extends Outlook {
+  searches: Searches;
+  scope: Scope;
+  /** Whether a node that fits may be used. */
+  allows?: (candidate: Candidate) => boolean;
+}
+
+export interface Blocked {
+  /** The ceiling in the way, when it is one. */
+  gate?: Miss;
+  /** Nodes that fit but that `allows` refused. */
+  withheld: number;
+}
+
+export const isBlocked = (outcome: Candidate[] | Blocked): outcome is Blocked => !Array.isArray(outcome);
+
+export function scopeOf(fleet: Fleet, { request, terms }: Demand): Scope {
+  const lists = [request.nodes, terms.environment.nodeNames].filter((names) => names.length > 0);
+  if (lists.length === 0) return undefined;
+  const [first = [], second] = lists.map((names) => new Set(names.flatMap((name) => fleet.named(name))));
+  return [...first].filter((node) => second?.has(node) ?? true);
+}
+
+export function chargeFor({ least }: Demand, chosen: readonly Candidate[]): Charge {
+  const plans = chosen.map(({ plan }) => plan);
+  return {
+    ...least,
+    amounts: chargedAmounts(
+      plans,
+      plans.flatMap(({ gpus }) => gpus),
+    ),
+  };
+}
+
+function modelPart(part: Part, model: ModelRequest, onGpus: ModelAsk['onGpus'], inRam: ModelAsk['inRam']): Part {
+  const { name, vramBytes, layers } = model;
+  return { ...part, model: { name, vramBytes, units: layers || PIECES, onGpus, inRam } };
+}
+
+const unitsForGpus = ({ gpuLayers, layers }: ModelRequest): number => gpuLayers ?? (layers || PIECES);
+
+/** The part that a single node would have to take; for a model, the last form that is tried. It explains a refusal. */
+export function lastResort({ part, request: { model } }: Demand): Part {
+  if (!model) return part;
+  return modelPart(part, model, model.offload && model.gpuLayers === undefined ? 'most' : unitsForGpus(model), 'rest');
+}
+
+/** One search for nodes. It remembers what stood in the way. */
+class Placer {
+  readonly blocked: Blocked = { withheld: 0 };
+
+  constructor(
+    private readonly demand: Demand,
+    private readonly attempt: Attempt,
+  ) {}
+
+  /** The best nodes that share the `sameLabel` and whose sizes reach `needed`. */
+  gather(
+    part: Part,
+    needed: number,
+    sizeOf: (candidate: Candidate) => number,
+    gated: boolean,
+  ): Candidate[] | undefined {
+    const { searches, scope, allows } = this.attempt;
+    const groups = new Map<string, { members: Candidate[]; size: number }>();
+    let found: Candidate[] | undefined;
+    searches.visit(part, scope, (candidate) => {
+      const value = part.sameLabel ? (candidate.node.record.spec.labels[part.sameLabel] ?? '') : '';
+      const group = groups.get(value) ?? { members: [], size: 0 };
+      if (group.members.length >= LIMITS.members) return !part.sameLabel;
+      if (allows && !allows(candidate)) {
+        this.blocked.withheld++;
+        return false;
+      }
+      const members = [...group.members, candidate];
+      if (gated && !this.passes(members)) return false;
+      const size = group.size + sizeOf(candidate);
+      groups.set(value, { members, size });
+      if (size >= needed) found = members;
+      return found !== undefined;
+    });
+    return found;
+  }
+
+  passes(chosen: readonly Candidate[]): boolean {
+    const { rules, free, perPrincipal } = this.demand.terms.environment;
+    if (rules.resources.length === 0 && !free && !perPrincipal) return true;
+    const gate = checkGates(this.demand, chargeFor(this.demand, chosen), this.attempt);
+    this.blocked.gate ??= gate;
+    return !gate;
+  }
+
+  alike(part: Part, members: number): Candidate[] | undefined {
+    return this.gather(part, members, () => 1, true);
+  }
+
+  /** One GPU or the fewest of one node; then the fewest nodes; then as much as fits, with the rest in RAM. */
+  model(part: Part, model: ModelRequest): Candidate[] | undefined {
+    const units = unitsForGpus(model);
+    return (
+      this.alike(modelPart(part, model, units, 'rest'), 1) ??
+      (model.split === 'cluster' && units > 1 ? this.#acrossNodes(part, model, units) : undefined) ??
+      (model.offload && model.gpuLayers === undefined
+        ? this.alike(modelPart(part, model, 'most', 'rest'), 1)
+        : undefined)
+    );
+  }
+
+  #acrossNodes(part: Part, model: ModelRequest, units: number): Candidate[] | undefined {
+    const capacityOf = ({ plan }: Candidate): number => plan.unitsOnGpus;
+    const largest = this.gather(modelPart(part, model, 'most', 0), units, capacityOf, false);
+    if (!largest) return undefined;
+    const shares = apportion(units, largest.map(capacityOf));
+    const chosen = largest.flatMap(({ node }, rank) => {
+      const own = modelPart(part, model, shares[rank] ?? 0, rank === 0 ? (model.layers || PIECES) - units : 0);
+      const plan = this.attempt.searches.assess(own, node);
+      return Array.isArray(plan) ? [] : { node, part: own, plan };
+    });
+    return chosen.length === largest.length && this.passes(chosen) ? chosen : undefined;
+  }
+}
+
+export function place(demand: Demand, attempt: Attempt): Candidate[] | Blocked {
+  const gate = checkGates(demand, demand.least, attempt);
+  if (gate) return { gate, withheld: 0 };
+  const { model, members } = demand.request;
+  const exhausted = demand.terms.environment.rules.resources.length > 0 ? exhaustedDevices(demand, attempt) : [];
+  const part = exhausted.length > 0 ? { ...demand.part, exhausted } : demand.part;
+  const placer = new Placer(demand, attempt);
+  const placeAs = (part: Part): Candidate[] | undefined =>
+    model ? placer.model(part, model) : placer.alike(part, members);
+  const chosen = placeAs(part);
+  // Trying again with the exhausted devices shows whether it was their ceiling that stood in the way.
+  return chosen ?? (exhausted.length > 0 ? placeAs(demand.part) : undefined) ?? placer.blocked;
+}

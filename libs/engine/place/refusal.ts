@@ -1,0 +1,79 @@
+// Says why a demand was not placed: "not now" or "never", by which rule, and which node came nearest.
+import { compareText, failure, type Failure, type NodeVerdict, plural, type ReasonCount } from '../../model/index.js';
+import { toMismatch } from '../fit/miss.js';
+import type { Part } from '../fit/part.js';
+import type { KnownNode } from '../state/node.js';
+import type { State } from '../state/state.js';
+import { type Demand, ruleBroken } from './demand.js';
+import { type Blocked, isBlocked, lastResort, place, scopeOf } from './place.js';
+import type { Candidate } from './ranking.js';
+import type { Summary } from './tally.js';
+
+/** Where it would go if nothing else were running. */
+export function placeIdeally(state: State, demand: Demand): Candidate[] | Blocked {
+  return place(demand, { searches: state.ideal, scope: scopeOf(state.fleet, demand), empty: true });
+}
+
+export function verdictOn(state: State, part: Part, node: KnownNode): NodeVerdict {
+  const [now, ever] = [state.actual, state.ideal].map((searches) => searches.assess(part, node));
+  const lasting = Array.isArray(ever) ? ever : [];
+  const mismatches = (Array.isArray(now) ? now : []).map((miss) =>
+    toMismatch(
+      miss,
+      lasting.some(({ reason, resource }) => reason === miss.reason && resource === miss.resource),
+    ),
+  );
+  return { node: node.id, name: node.name, mismatches };
+}
+
+function countReasons({ reasons }: Summary, withheld: number): ReasonCount[] {
+  return [...reasons, ['earmarked', withheld] as const]
+    .filter(([, nodes]) => nodes > 0)
+    .map(([reason, nodes]) => ({ reason, nodes }))
+    .sort((a, b) => b.nodes - a.nodes || compareText(a.reason, b.reason));
+}
+
+function describeShortage(state: State, demand: Demand, fitting: number, withheld: number, never: boolean): string {
+  const { members, sameLabel, nodes, model } = demand.request;
+  if (state.fleet.size === 0) return 'The fleet has no nodes. Start one with `berth agent`.';
+  if (scopeOf(state.fleet, demand)?.length === 0) {
+    const unknown = nodes.length > 0 && nodes.every((name) => state.fleet.named(name).length === 0);
+    return unknown ? `There is no node ${nodes.join(' or ')}.` : `No such node belongs to ${demand.terms.name}.`;
+  }
+  if (withheld > 0 && fitting >= members) {
+    return 'It fits only where room is earmarked for an earlier waiter; a shorter duration may let it in.';
+  }
+  if (members === 1) {
+    const what = model?.split === 'cluster' ? 'No node or set of nodes' : 'No node';
+    return never ? `${what} in this fleet could ever take it.` : `${what} can take it now.`;
+  }
+  const needed = `It needs ${members} nodes${sameLabel && ` with the same ${sameLabel}`}`;
+  return `${needed}, and ${plural(fitting, 'node')} ${never ? 'could ever take a member' : 'can take a member now'}.`;
+}
+
+export function explainRefusal(state: State, demand: Demand, { gate, withheld }: Blocked, nowMs: number): Failure {
+  const ideal = placeIdeally(state, demand);
+  const never = isBlocked(ideal);
+  if (never && ideal.gate) return ruleBroken(ideal.gate);
+  if (gate && !never)
+    return failure('over_quota', `Over quota: ${gate.describe()}.`, { rule: toMismatch(gate, false) });
+
+  const part = lastResort(demand);
+  const scope = scopeOf(state.fleet, demand);
+  const summary = state.actual.summarize(part, scope);
+  const spansNodes = demand.request.model?.split === 'cluster';
+  const enoughSyncing = summary.syncing > 0 && summary.syncing + summary.fitting >= demand.request.members;
+  if (nowMs < state.settlingUntilMs || (!never && (enoughSyncing || (spansNodes && summary.reasons.get('syncing'))))) {
+    return failure('unavailable', 'The allocator is still asking agents what they hold. Try again in a moment.');
+  }
+  // For "never", the nearest node is the one that would come nearest when empty.
+  const measure = never ? state.ideal.summarize(part, scope) : summary;
+  const nearest = measure.nearest(1).map((node) => verdictOn(state, part, node))[0];
+  const shown = nearest?.mismatches.filter(({ permanent }) => permanent || !never) ?? [];
+  const closest = nearest ? ` The closest is ${nearest.name}: ${shown.map(({ message }) => message).join('; ')}.` : '';
+  const message = describeShortage(state, demand, measure.fitting, never ? 0 : withheld, never) + closest;
+  return failure(never ? 'unsatisfiable' : 'no_capacity', message, {
+    reasons: countReasons(summary, withheld),
+    nearest,
+  });
+}

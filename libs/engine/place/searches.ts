@@ -1,0 +1,126 @@
+import { compareText, MILLI, modelMatches } from '../../model/index.js';
+import { Fitter } from '../fit/fitter.js';
+import type { Miss } from '../fit/miss.js';
+import { comparePlans, labelKeysOf, type Part, partKey, type Plan } from '../fit/part.js';
+import type { Ask } from '../pack/index.js';
+import type { Packing } from '../settings.js';
+import type { NodeClasses } from '../state/classes.js';
+import type { Fleet } from '../state/fleet.js';
+import type { KnownNode } from '../state/node.js';
+import { Ranking, type Visitor } from './ranking.js';
+import { Counts, type Summary, Tally, verdictOf } from './tally.js';
+
+/** The bounds of the cache: request shapes, and the classes that they remember in all. */
+const MOST_SEARCHES = 1024;
+const MOST_ENTRIES = 400_000;
+
+interface Search {
+  fitter: Fitter;
+  ranking: Ranking;
+  tally?: Tally;
+  /** Its part of #entries, as last counted. */
+  entries: number;
+  usedAt: number;
+}
+
+/** Only these nodes; undefined is the whole fleet. */
+export type Scope = readonly KnownNode[] | undefined;
+
+/** Finds nodes for parts, in one of the fleet's two indexes. It remembers its work for the shapes most recently seen. */
+export class Searches {
+  readonly #searches = new Map<string, Search>();
+  readonly #keys = new WeakMap<Part, string>();
+  #entries = 0;
+  #uses = 0;
+  #generation = 0;
+  #hardwareVersion = 0;
+
+  constructor(
+    private readonly fleet: Fleet,
+    private readonly classes: NodeClasses,
+    private readonly packing: Packing,
+  ) {}
+
+  fitter(part: Part): Fitter {
+    return this.#search(part).fitter;
+  }
+
+  assess(part: Part, node: KnownNode): Plan | Miss[] {
+    const { fitter } = this.#search(part);
+    return fitter.assess(this.classes.classOf(node)!.vacancy, node.record.spec.labels);
+  }
+
+  visit(part: Part, scope: Scope, visitor: Visitor): void {
+    if (!scope) return this.#search(part).ranking.visit(part.strategy === 'pack' ? this.packing.epoch : 0, visitor);
+    const candidates = scope.flatMap((node) => {
+      const plan = this.assess(part, node);
+      return Array.isArray(plan) ? [] : { node, part, plan };
+    });
+    candidates.sort((a, b) => comparePlans(a.plan, b.plan) || compareText(a.node.id, b.node.id)).some(visitor);
+  }
+
+  summarize(part: Part, scope: Scope): Summary {
+    const search = this.#search(part);
+    if (!scope) return (search.tally ??= new Tally(this.classes, search.fitter)).catchUp();
+    const verdicts = scope.map((node) => ({ node, ...verdictOf(this.assess(part, node)) }));
+    const counts = new Counts();
+    for (const verdict of verdicts) counts.count(verdict, 1);
+    counts.reasons.set('node', this.fleet.size - scope.length);
+    const misfits = verdicts.filter(({ reasons }) => reasons.length > 0).sort((a, b) => a.distance - b.distance);
+    return { ...counts, nearest: (count) => misfits.slice(0, count).map(({ node }) => node) };
+  }
+
+  #search(part: Part): Search {
+    let key = this.#keys.get(part);
+    if (key === undefined) this.#keys.set(part, (key = partKey(part)));
+    let search = this.#isCurrent() ? this.#searches.get(key) : undefined;
+    if (!search) {
+      this.classes.watch(labelKeysOf(part));
+      this.#makeRoom();
+      const fitter = new Fitter(part, this.#askOf(part), this.packing);
+      search = { fitter, ranking: new Ranking(this.classes, fitter), entries: 0, usedAt: 0 };
+      this.#searches.set(key, search);
+    }
+    const entries = search.ranking.size + (search.tally?.size ?? 0);
+    this.#entries += entries - search.entries;
+    search.entries = entries;
+    search.usedAt = ++this.#uses;
+    if (this.#entries > MOST_ENTRIES) this.#makeRoom();
+    this.classes.refresh();
+    return search;
+  }
+
+  #isCurrent(): boolean {
+    return this.#generation === this.classes.generation && this.#hardwareVersion === this.fleet.hardwareVersion;
+  }
+
+  /** Forgets everything if it is out of date, and the older half if the cache is full. */
+  #makeRoom(): void {
+    const full = this.#searches.size >= MOST_SEARCHES || this.#entries > MOST_ENTRIES;
+    if (this.#isCurrent() && !full) return;
+    const byAge = [...this.#searches].sort(([, a], [, b]) => a.usedAt - b.usedAt);
+    for (const [key, search] of this.#isCurrent() ? byAge.slice(0, byAge.length >> 1) : byAge) {
+      this.#searches.delete(key);
+      this.#entries -= search.entries;
+    }
+    [this.#generation, this.#hardwareVersion] = [this.classes.generation, this.fleet.hardwareVersion];
+  }
+
+  #askOf({ amounts: { cpu = 0, ram = 0 }, gpu, model }: Part): Ask {
+    const ask = { cpuMilli: cpu, ramBytes: ram, gpuCount: 0, gpuMilli: 0, gpuModels: [] };
+    if (!gpu && !model) return ask;
+    const { models = [], shareMilli = 0, vramBytes = model?.vramBytes ?? 0 } = gpu ?? {};
+    let memoryBytes = 0;
+    let commonest = 0;
+    const gpuModels = new Set<string>();
+    for (const { gpus, users } of models.length > 0 || vramBytes > 0 ? this.fleet.hardware : []) {
+      const [first] = gpus;
+      if (!first || (models.length > 0 && !models.some((wanted) => modelMatches(first.model, wanted)))) continue;
+      if (models.length > 0) gpuModels.add(first.model);
+      if (first.memoryBytes > 0 && users > commonest) [memoryBytes, commonest] = [first.memoryBytes, users];
+    }
+    const milli = shareMilli || (vramBytes && memoryBytes ? Math.ceil((vramBytes * MILLI) / memoryBytes) : MILLI);
+    const gpuCount = gpu?.count ?? Math.ceil(milli / MILLI);
+    return { ...ask, gpuCount, gpuMilli: Math.min(MILLI, milli), gpuModels: [...gpuModels].sort() };
+  }
+}

@@ -1,0 +1,109 @@
+import TinyQueue from 'tinyqueue';
+import { SYNCING } from '../fit/capacity.js';
+import type { Fitter } from '../fit/fitter.js';
+import { distance, type Miss } from '../fit/miss.js';
+import type { NodeClass, NodeClasses } from '../state/classes.js';
+import type { KnownNode } from '../state/node.js';
+
+/** Why the nodes of a fleet do not fit one part. */
+export interface Summary {
+  /** Nodes by reason. A node counts once under each of its reasons. */
+  reasons: ReadonlyMap<string, number>;
+  fitting: number;
+  /** Nodes that would fit if their agent had said what it holds. */
+  syncing: number;
+  /** The nearest of those that do not fit. */
+  nearest(count: number): KnownNode[];
+}
+
+export interface Verdict {
+  reasons: string[];
+  distance: number;
+}
+
+export function verdictOf(outcome: Miss[] | object): Verdict {
+  const misses = Array.isArray(outcome) ? (outcome as Miss[]) : [];
+  return { reasons: [...new Set(misses.map(({ reason }) => reason))], distance: distance(misses) };
+}
+
+export class Counts {
+  readonly reasons = new Map<string, number>();
+  fitting = 0;
+  syncing = 0;
+
+  count({ reasons }: Verdict, nodes: number): void {
+    if (reasons.length === 0) this.fitting += nodes;
+    if (reasons.length === 1 && reasons[0] === SYNCING) this.syncing += nodes;
+    for (const reason of reasons) this.reasons.set(reason, (this.reasons.get(reason) ?? 0) + nodes);
+  }
+}
+
+interface Entry extends Verdict {
+  nodeClass: NodeClass;
+  counted: number;
+}
+
+const byDistance = (a: Entry, b: Entry): number => a.distance - b.distance || a.nodeClass.born - b.nodeClass.born;
+
+/** A summary that is kept up to date from the log of classes, so that a refusal need not look at every node. */
+export class Tally extends Counts implements Summary {
+  readonly #entries = new Map<NodeClass, Entry>();
+  #nearest = new TinyQueue<Entry>([], byDistance);
+  #position = -1;
+
+  constructor(
+    private readonly classes: NodeClasses,
+    private readonly fitter: Fitter,
+  ) {
+    super();
+  }
+
+  get size(): number {
+    return this.#nearest.length;
+  }
+
+  catchUp(): this {
+    const { classes } = this;
+    if (classes.canReplay(this.#position)) {
+      for (let position = this.#position; position < classes.position; position++)
+        this.#recount(classes.loggedAt(position));
+    } else {
+      for (const nodeClass of [...this.#entries.keys(), ...classes.all()]) this.#recount(nodeClass);
+    }
+    if (this.#nearest.length > 2 * classes.size + 16) {
+      this.#nearest = new TinyQueue(
+        this.#nearest.data.filter(({ counted }) => counted > 0),
+        byDistance,
+      );
+    }
+    this.#position = classes.position;
+    return this;
+  }
+
+  nearest(count: number): KnownNode[] {
+    const nodes: KnownNode[] = [];
+    const taken: Entry[] = [];
+    while (nodes.length < count) {
+      const entry = this.#nearest.pop();
+      if (!entry) break;
+      if (entry.counted > 0) taken.push(entry);
+      nodes.push(...entry.nodeClass.nodes.slice(nodes.length - count).reverse());
+    }
+    for (const entry of taken) this.#nearest.push(entry);
+    return nodes;
+  }
+
+  #recount(nodeClass: NodeClass): void {
+    const { length } = nodeClass.nodes;
+    let entry = this.#entries.get(nodeClass);
+    if (!entry) {
+      if (length === 0) return;
+      const { reasons, distance } = verdictOf(this.fitter.assess(nodeClass.vacancy, nodeClass.labels));
+      this.#entries.set(nodeClass, (entry = { reasons, distance, nodeClass, counted: 0 }));
+      if (reasons.length > 0) this.#nearest.push(entry);
+    }
+    this.count(entry, length - entry.counted);
+    entry.counted = length;
+    if (length === 0) this.#entries.delete(nodeClass);
+  }
+}

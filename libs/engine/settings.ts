@@ -1,0 +1,21 @@
+import type { Packer } from './pack/index.js';
+
+/** How the `pack` strategy scores a placement. */
+export type Packing = Pick<Packer, 'epoch' | 'observe' | 'changeSupply' | 'chooseGpus' | 'cost'>;
+
+export interface EngineSettings {
+  /** The least time that an evicted holder gets to stop. */
+  graceMs: number;
+  portCoolingMs: number;
+  /** Live reservations of one principal, unless its token says otherwise. */
+  maxReservations: number;
+  /** Waiters of one principal. */
+  maxQueued: number;
+}
+
+export const DEFAULT_ENGINE_SETTINGS: EngineSettings = {
+  graceMs: 30_000,
+  portCoolingMs: 30_000,
+  maxReservations: 500_000,
+  maxQueued: 100_000,
+};

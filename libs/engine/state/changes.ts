@@ -1,0 +1,16 @@
+import type { NewEvent, Reservation, ReservationRecord } from '../../model/index.js';
+import type { Node } from './node.js';
+
+/** What commands have changed since the last commit. None of it may be seen outside before it is stored. */
+export class Changes {
+  readonly records = new Map<string, ReservationRecord>();
+  readonly events: NewEvent[] = [];
+  /** Nodes that have a new assignment version. It is sent if it is a whole number. */
+  readonly assignments = new Set<Node>();
+  /** Reservations whose holder must be told. */
+  readonly notices = new Map<string, Reservation>();
+  /** Environments or node controls changed. */
+  config = false;
+  /** An agent showed that the store and the stream both lost their past. */
+  pastLost = false;
+}

@@ -1,0 +1,63 @@
+import {
+  type Amounts,
+  canonicalJson,
+  type Gpu,
+  MILLI,
+  type NodeSpec,
+  parseVramBudget,
+  type PoolResource,
+} from '../../model/index.js';
+
+export type GpuKind = Omit<Gpu, 'index' | 'uuid' | 'pciAddress' | 'visibleId' | 'init' | 'driverVersion'>;
+
+/** All that placement needs to know of a spec, but its labels. Nodes that are alike share one. */
+export class Hardware {
+  readonly resources: ReadonlyMap<string, Omit<PoolResource, 'init'>>;
+  readonly gpus: readonly GpuKind[];
+  /** With `gpu` and `ports`. */
+  readonly totals: Amounts = {};
+  /** The part of each GPU's memory that may be booked. */
+  readonly budgetFraction: number;
+  readonly hasBounds: boolean;
+  readonly hasLinks: boolean;
+  users = 0;
+
+  constructor(
+    readonly serial: number,
+    readonly key: string,
+    /** That of one node with this hardware. Its names, labels and addresses mean nothing here. */
+    readonly spec: NodeSpec,
+  ) {
+    this.resources = new Map(spec.resources.map((resource) => [resource.id, resource]));
+    this.gpus = spec.gpus;
+    for (const { id, total } of spec.resources) this.totals[id] = total;
+    if (spec.gpus.length > 0) this.totals.gpu = spec.gpus.length * MILLI;
+    this.totals.ports = portCount(spec);
+    const budget = parseVramBudget(spec.vramBudget);
+    const memoryBytes = spec.gpus.reduce((sum, gpu) => sum + gpu.memoryBytes, 0);
+    this.budgetFraction =
+      'fraction' in budget ? budget.fraction : memoryBytes ? Math.min(1, budget.bytes / memoryBytes) : 1;
+    this.hasBounds = [...spec.resources, ...spec.gpus].some(({ bounds }) => bounds !== undefined);
+    this.hasLinks = spec.gpus.some(({ linkGroup }) => linkGroup !== '');
+  }
+
+  budgetBytes(gpu: GpuKind): number {
+    // The nudge undoes the error of the fraction, so that a budget of 12GB is 12,000,000,000 bytes exactly.
+    return Math.min(gpu.memoryBytes, Math.floor(gpu.memoryBytes * this.budgetFraction + 1e-3));
+  }
+}
+
+const portCount = ({ firstPort, lastPort }: NodeSpec): number =>
+  firstPort ? Math.max(0, lastPort - firstPort + 1) : 0;
+
+export function hardwareKey(spec: NodeSpec): string {
+  const { architecture, os, runtimes, executors, features, vramBudget, slots, maxReplicasPerModel, allowExec } = spec;
+  const resources = spec.resources.map(({ init: _init, ...resource }) => resource);
+  const gpus = spec.gpus.map(
+    ({ id, vendor, model, memoryBytes, computeCapability, linkGroup, unified, slicing, bounds }) => {
+      return [id, vendor, model, memoryBytes, computeCapability, linkGroup, unified, slicing, bounds];
+    },
+  );
+  const settings = [vramBudget, slots, maxReplicasPerModel, allowExec, spec.cores.length, portCount(spec)];
+  return canonicalJson([architecture, os, runtimes, executors, features, resources, gpus, settings]);
+}

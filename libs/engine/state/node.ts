@@ -1,0 +1,49 @@
+import type { NodeControl, NodeRecord, NodeState } from '../../model/index.js';
+import type { Hardware } from './hardware.js';
+import type { Held } from './held.js';
+import { Pool } from './pool.js';
+
+/** A node as the allocator knows it. It can have holders before its record is known, or after it is removed. */
+export class Node {
+  record?: NodeRecord;
+  hardware?: Hardware;
+  control: NodeControl;
+  /** Its agent has said what it holds. */
+  synced = false;
+  assignmentVersion = 0;
+  /** About how large its assignment is, which must fit one NATS message. */
+  assignmentBytes = 0;
+  readonly pool = new Pool();
+  readonly holders = new Set<Held>();
+  /** Released ports, and when each may be granted again. */
+  readonly cooling = new Map<number, number>();
+  /** Rises with every change that can alter what fits. */
+  version = 0;
+
+  constructor(readonly id: string) {
+    this.control = noControl(id);
+  }
+
+  get name(): string {
+    return this.record?.spec.name ?? this.id;
+  }
+
+  get state(): NodeState {
+    const { record, control } = this;
+    if (record?.liveness !== 'online') return record?.liveness ?? 'offline';
+    if (record.needsApproval && !control.approved) return 'pending';
+    return control.draining ? 'draining' : control.cordoned ? 'cordoned' : 'online';
+  }
+}
+
+export type KnownNode = Node & { record: NodeRecord; hardware: Hardware };
+
+export const isKnown = (node: Node): node is KnownNode => node.record !== undefined;
+
+export function noControl(node: string): NodeControl {
+  return { node, approved: false, cordoned: false, draining: false, reason: '', drainDeadlineMs: 0, cordonedGpus: {} };
+}
+
+export function hasControl({ control }: Node): boolean {
+  return control.approved || control.cordoned || Object.keys(control.cordonedGpus).length > 0;
+}

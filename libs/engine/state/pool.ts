@@ -1,0 +1,54 @@
+import { addAmounts, type Amounts, gpuKey, type Member } from '../../model/index.js';
+
+export interface GpuUse {
+  readonly milli: number;
+  readonly bytes: number;
+  readonly wholes: number;
+}
+
+export const UNUSED_GPU: GpuUse = { milli: 0, bytes: 0, wholes: 0 };
+
+/** What is booked on one node. It knows devices by identity and not by place, so it outlives a change of spec. */
+export class Pool {
+  amounts: Amounts = {};
+  gpus = new Map<string, GpuUse>();
+  /** VRAM that also comes out of RAM. */
+  unifiedBytes = 0;
+  cores: readonly number[] = [];
+  ports: readonly number[] = [];
+  /** One name for each replica. */
+  models: readonly string[] = [];
+  count = 0;
+
+  book(member: Member, model: string | undefined, times: 1 | -1): this {
+    addAmounts(this.amounts, member.amounts, times);
+    for (const grant of member.gpus) {
+      const key = gpuKey(grant);
+      const { milli, bytes, wholes } = this.gpus.get(key) ?? UNUSED_GPU;
+      const use = {
+        milli: milli + times * grant.shareMilli,
+        bytes: bytes + times * grant.vramBytes,
+        wholes: wholes + (grant.whole ? times : 0),
+      };
+      if (use.milli === 0) this.gpus.delete(key);
+      else this.gpus.set(key, use);
+      if (grant.unified) this.unifiedBytes += times * grant.vramBytes;
+    }
+    if (member.cores.length > 0) this.cores = changed(this.cores, member.cores, times);
+    if (member.ports.length > 0) this.ports = changed(this.ports, member.ports, times);
+    if (model !== undefined) this.models = changed(this.models, [model], times);
+    this.count += times;
+    return this;
+  }
+
+  clone(): Pool {
+    return Object.assign(new Pool(), this, { amounts: { ...this.amounts }, gpus: new Map(this.gpus) });
+  }
+}
+
+/** A copy of `list` with `items` added, or with one of each taken away. */
+function changed<T>(list: readonly T[], items: readonly T[], times: 1 | -1): T[] {
+  if (times === 1) return [...list, ...items];
+  const leaving = new Set(items);
+  return list.filter((item) => !leaving.delete(item));
+}

@@ -1,0 +1,17 @@
+import btree from 'sorted-btree';
+import { compareText } from '../../model/index.js';
+
+// The package is CommonJS with a default export, which Node and bundlers unwrap differently.
+const BTree = btree.default ?? (btree as unknown as typeof btree.default);
+
+export type SortedMap<Key, Value> = InstanceType<typeof btree.default<Key, Value>>;
+
+export const sortedMap = <Key, Value>(compare: (a: Key, b: Key) => number): SortedMap<Key, Value> =>
+  new BTree<Key, Value>(undefined, compare);
+
+export const sortedById = <Value>(): SortedMap<string, Value> => sortedMap<string, Value>(compareText);
+
+/** The values whose id comes after `cursor`, in order. */
+export function* valuesAfter<Value>(map: SortedMap<string, Value>, cursor: string): Generator<Value> {
+  for (const [id, value] of map.entries(cursor)) if (id !== cursor) yield value;
+}

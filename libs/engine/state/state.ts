@@ -1,0 +1,70 @@
+import {
+  DEFAULT_ENVIRONMENT,
+  type Environment,
+  type EventType,
+  openEnvironment,
+  type ReservationRecord,
+} from '../../model/index.js';
+import { Searches } from '../place/searches.js';
+import { Queue } from '../queue/queue.js';
+import type { EngineSettings, Packing } from '../settings.js';
+import { EnvironmentState } from './account.js';
+import { Changes } from './changes.js';
+import { Fleet } from './fleet.js';
+import type { Held } from './held.js';
+import type { Node } from './node.js';
+import { sortedById } from './sorted.js';
+import { Timers } from './timers.js';
+
+/** Everything that the engine knows. */
+export class State {
+  readonly fleet: Fleet;
+  readonly actual: Searches;
+  readonly ideal: Searches;
+  readonly environments = new Map<string, EnvironmentState>();
+  readonly live = sortedById<Held>();
+  readonly liveByKey = new Map<string, Held>();
+  readonly liveByPrincipal = new Map<string, number>();
+  /** By id and by retry key. Whoever runs the engine decides how long they stay, and puts them back when needed. */
+  readonly ended = new Map<string, ReservationRecord>();
+  readonly queue = new Queue();
+  readonly timers = new Timers<Held | Node>();
+  changes = new Changes();
+  /** See ClusterConfig. */
+  origin = 0;
+  configLost = false;
+  /** Until then, nodes that the store forgot may still be announcing themselves. */
+  settlingUntilMs = 0;
+  #revision = 0;
+
+  constructor(
+    readonly settings: EngineSettings,
+    readonly packing: Packing,
+    /** The source of ids, fencing tokens and assignment versions. */
+    public counter: number,
+  ) {
+    this.fleet = new Fleet(packing);
+    this.actual = new Searches(this.fleet, this.fleet.actual, packing);
+    this.ideal = new Searches(this.fleet, this.fleet.ideal, packing);
+    this.define(DEFAULT_ENVIRONMENT, openEnvironment(DEFAULT_ENVIRONMENT));
+  }
+
+  environment(id: string): EnvironmentState {
+    let environment = this.environments.get(id);
+    if (!environment) this.environments.set(id, (environment = new EnvironmentState(id)));
+    return environment;
+  }
+
+  define(id: string, spec: Environment | undefined): void {
+    const environment = Object.assign(this.environment(id), { spec, revision: ++this.#revision });
+    if (!spec && environment.all.jobs + environment.queued === 0) this.environments.delete(id);
+  }
+
+  get definitions(): Environment[] {
+    return [...this.environments.values()].flatMap(({ spec }) => spec ?? []);
+  }
+
+  tellOfNode(node: Node, type: EventType, nowMs: number, message = '', gpu = ''): void {
+    this.changes.events.push({ timeMs: nowMs, type, node: { id: node.id, name: node.name, gpu }, message });
+  }
+}

@@ -1,0 +1,157 @@
+import { type Amounts, type GpuFault, gpuKey, type GpuReading, MILLI, type NodeState } from '../../model/index.js';
+import type { Room } from '../pack/index.js';
+import type { GpuKind, Hardware } from './hardware.js';
+import type { KnownNode } from './node.js';
+import { Pool, UNUSED_GPU } from './pool.js';
+
+/** A whole claim skips a device with more foreign use than this. */
+const FOREIGN_TOLERANCE = 0.1;
+/** Leaves room in a 1 MiB message for the largest reservation. */
+const ASSIGNMENT_BYTES = 700 * 1024;
+const NO_POOL = new Pool();
+
+export interface GpuVacancy {
+  blocked: GpuFault | 'cordoned';
+  /** Nothing is booked on it. */
+  idle: boolean;
+  /** It can be claimed whole. */
+  whole: boolean;
+  freeBytes: number;
+  freeMilli: number;
+  foreignBytes: number;
+}
+
+export interface PortUse {
+  held: number;
+  cooling: number;
+  outside: number;
+}
+
+/** What a node has free. With its hardware and labels, it is all that decides whether and how well a request fits. */
+export interface Vacancy {
+  hardware: Hardware;
+  /** Why it takes no work at all. */
+  closed: '' | 'syncing' | Exclude<NodeState, 'online'>;
+  free: Amounts;
+  gpus: GpuVacancy[];
+  freeCores: number;
+  freeSlots: number;
+  ports: PortUse;
+  count: number;
+  models: readonly string[];
+  room: Room;
+}
+
+function gpuVacancy(gpu: GpuKind, key: string, node: KnownNode, pool: Pool, reading?: GpuReading): GpuVacancy {
+  const { hardware, control } = node;
+  const use = pool.gpus.get(key) ?? UNUSED_GPU;
+  const foreignBytes = reading?.foreignBytes ?? 0;
+  const blocked = reading?.fault || (pool !== NO_POOL && Object.hasOwn(control.cordonedGpus, key) ? 'cordoned' : '');
+  const idle = use.milli === 0;
+  const open = !blocked && use.wholes === 0;
+  const { memoryBytes } = gpu;
+  const bookable = Math.min(hardware.budgetBytes(gpu), memoryBytes - foreignBytes) - use.bytes;
+  const freeBytes = open ? Math.max(0, bookable) : 0;
+  const freeMilli = memoryBytes ? (freeBytes * MILLI) / memoryBytes : hardware.budgetFraction * MILLI - use.milli;
+  // Unified memory always has the system's own use in it, which says nothing about the GPU being busy.
+  const busy = !gpu.unified && memoryBytes > 0 && foreignBytes > FOREIGN_TOLERANCE * memoryBytes;
+  const whole = open && idle && !busy && hardware.budgetFraction > 0;
+  return {
+    blocked,
+    idle,
+    whole,
+    freeBytes,
+    freeMilli: open ? Math.max(0, Math.floor(freeMilli + 1e-9)) : 0,
+    foreignBytes,
+  };
+}
+
+function portUse({ record: { spec, readings }, cooling }: KnownNode, pool: Pool): PortUse {
+  const inUse = readings.ports?.inUse ?? [];
+  if (pool === NO_POOL || pool.ports.length + cooling.size + inUse.length === 0)
+    return { held: 0, cooling: 0, outside: 0 };
+  const seen = new Set<number>();
+  const countNew = (ports: Iterable<number>): number => {
+    const before = seen.size;
+    for (const port of ports) if (port >= spec.firstPort && port <= spec.lastPort) seen.add(port);
+    return seen.size - before;
+  };
+  return { held: countNew(pool.ports), cooling: countNew(cooling.keys()), outside: countNew(inUse) };
+}
+
+function build(node: KnownNode, pool: Pool, closed: Vacancy['closed']): Vacancy {
+  const { hardware, record } = node;
+  const { spec } = record;
+  const readings = pool === NO_POOL ? undefined : record.readings;
+  const free: Amounts = {};
+  for (const { id, total } of spec.resources) free[id] = total - (pool.amounts[id] ?? 0);
+  const ports = portUse(node, pool);
+  free.ports = (hardware.totals.ports ?? 0) - ports.held - ports.cooling - ports.outside;
+  if (readings?.diskFreeBytes !== undefined) free.disk = Math.min(free.disk ?? Infinity, readings.diskFreeBytes);
+
+  const gpus = spec.gpus.map((gpu) => {
+    const key = gpuKey(gpu);
+    return gpuVacancy(
+      gpu,
+      key,
+      node,
+      pool,
+      readings?.gpus.find((reading) => reading.key === key),
+    );
+  });
+  spec.gpus.forEach(({ unified, memoryBytes }, index) => {
+    const gpu = gpus[index];
+    if (!unified || !gpu || !memoryBytes) return;
+    const sharedBytes = Math.min(hardware.totals.ram ?? Infinity, memoryBytes - gpu.foreignBytes);
+    free.ram = sharedBytes - (pool.amounts.ram ?? 0) - pool.unifiedBytes;
+    gpu.freeBytes = Math.max(0, Math.min(gpu.freeBytes, free.ram));
+    gpu.freeMilli = Math.floor((gpu.freeBytes * MILLI) / memoryBytes);
+  });
+
+  const crowded = pool === node.pool && node.assignmentBytes > ASSIGNMENT_BYTES;
+  const pinned = pool.cores.length > 0 ? spec.cores.filter((core) => pool.cores.includes(core)).length : 0;
+  const room = {
+    cpuMilli: Math.max(0, free.cpu ?? 0),
+    ramBytes: Math.max(0, free.ram ?? 0),
+    gpuFreeMilli: gpus.map((gpu) => (gpu.whole ? MILLI : gpu.freeMilli)),
+    gpuModel: spec.gpus[0]?.model ?? '',
+    totalCpuMilli: hardware.totals.cpu ?? 0,
+    totalRamBytes: hardware.totals.ram ?? 0,
+  };
+  const freeSlots = crowded ? 0 : (spec.slots ?? Infinity) - pool.count;
+  const freeCores = spec.cores.length - pinned;
+  return { hardware, closed, free, gpus, freeCores, freeSlots, ports, count: pool.count, models: pool.models, room };
+}
+
+/** What is free now, or would be if `pool` were what is booked. */
+export function vacancyOf(node: KnownNode, pool = node.pool): Vacancy {
+  const { state } = node;
+  return build(node, pool, state !== 'online' ? state : node.synced ? '' : 'syncing');
+}
+
+/** What would be free with nothing running, nothing broken and nothing cordoned: the measure of "never". */
+export function idealVacancyOf(node: KnownNode): Vacancy {
+  const { state } = node;
+  return build(node, NO_POOL, state === 'offline' || state === 'pending' ? state : '');
+}
+
+/** Equal for two vacancies exactly when no request could tell them apart. */
+export function vacancyKey({
+  hardware,
+  closed,
+  free,
+  gpus,
+  freeCores,
+  freeSlots,
+  ports,
+  count,
+  models,
+}: Vacancy): string {
+  const parts: (string | number)[] = [hardware.serial, closed, count, freeSlots, freeCores, ports.held, ports.cooling];
+  for (const id in free) parts.push(free[id] ?? 0);
+  for (const { blocked, idle, freeBytes, freeMilli, foreignBytes } of gpus) {
+    parts.push(blocked || Number(idle), freeBytes || freeMilli, foreignBytes);
+  }
+  if (models.length > 0) parts.push(JSON.stringify(models));
+  return parts.join();
+}

@@ -1,0 +1,82 @@
+// Small builders for the engine's tests and benchmarks.
+import {
+  FIRST_PORT,
+  type Gpu,
+  LAST_PORT,
+  MILLI,
+  type NodeRecord,
+  type NodeSpec,
+  parseBytes,
+  parseCpuMilli,
+  type PoolResource,
+  type Quantity,
+  type Readings,
+} from '../../model/index.js';
+
+export interface NodeShape extends Partial<Omit<NodeSpec, 'gpus' | 'resources'>> {
+  cpu?: Quantity;
+  ram?: Quantity;
+  disk?: Quantity;
+  /** A count of 80 GiB A100s, or what differs from one for each GPU. */
+  gpus?: number | Partial<Gpu>[];
+  /** What differs for all of its GPUs. */
+  gpu?: Partial<Gpu>;
+  /** Adds resources, or fields to cpu, ram and disk. */
+  resources?: (Partial<PoolResource> & { id: string })[];
+  readings?: Partial<Readings>;
+}
+
+function gpuOf(node: string, index: number, own: Partial<Gpu>): Gpu {
+  const identity = { id: `gpu${index}`, index, uuid: `GPU-${node}-${index}`, pciAddress: '', visibleId: '' };
+  const kind = { vendor: 'nvidia', model: 'NVIDIA A100', memoryBytes: parseBytes('80GiB'), computeCapability: '8.0' };
+  return { ...identity, ...kind, driverVersion: '', linkGroup: '', unified: false, slicing: true, ...own };
+}
+
+/** An online node of 64 cores and 512 GiB, whose name is its id. */
+export function nodeRecord(id: string, shape: NodeShape = {}): NodeRecord {
+  const { cpu = 64, ram = '512GiB', disk, gpus = 0, gpu, resources = [], readings, ...spec } = shape;
+  const totals = {
+    cpu: parseCpuMilli(cpu),
+    ram: parseBytes(ram),
+    ...(disk !== undefined && { disk: parseBytes(disk) }),
+  };
+  const pool = new Map<string, PoolResource>();
+  for (const resource of [...Object.entries(totals).map(([id, total]) => ({ id, total })), ...resources]) {
+    const plain = { type: resource.id, total: MILLI, discrete: false, shareable: false };
+    pool.set(resource.id, { ...plain, ...pool.get(resource.id), ...resource });
+  }
+  const devices = typeof gpus === 'number' ? Array.from({ length: gpus }, () => ({})) : gpus;
+  return {
+    id,
+    principal: 'local',
+    spec: {
+      name: id,
+      address: `${id}.test`,
+      httpAddress: '',
+      architecture: 'x86_64',
+      os: 'linux',
+      capability: '',
+      labels: {},
+      runtimes: {},
+      executors: [],
+      features: [],
+      resources: [...pool.values()],
+      gpus: devices.map((own, index) => gpuOf(id, index, { ...gpu, ...own })),
+      cores: Array.from({ length: Math.floor(totals.cpu / MILLI) }, (_, core) => core),
+      firstPort: FIRST_PORT,
+      lastPort: LAST_PORT,
+      vramBudget: '',
+      maxReplicasPerModel: 1,
+      allowExec: true,
+      problems: [],
+      ...spec,
+    },
+    readings: { gpus: [], ...readings },
+    liveness: 'online',
+    sinceMs: 0,
+    bootCount: 1,
+    instance: 'first',
+    needsApproval: false,
+    counter: 1,
+  };
+}

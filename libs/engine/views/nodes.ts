@@ -1,0 +1,38 @@
+import { addAmounts, type Amounts, gpuKey, hasLabels, type NodeQuery, type NodeStatus } from '../../model/index.js';
+import { isKnown, type KnownNode } from '../state/node.js';
+import { valuesAfter } from '../state/sorted.js';
+import type { State } from '../state/state.js';
+import { vacancyOf } from '../state/vacancy.js';
+import type { Listed } from './reservations.js';
+
+/** Enough to find who is on a GPU; `reservations` lists them all. */
+const HOLDERS_SHOWN = 64;
+
+/** From its holders and not from its pool, which also has the room that is claimed for waiters. */
+export function nodeStatus(node: KnownNode): NodeStatus {
+  const { record, control, state, synced, hardware, holders } = node;
+  const members = [...holders].map((held) => ({ id: held.id, member: held.on(node.id)! }));
+  const booked: Amounts = {};
+  for (const { member } of members) addAmounts(booked, member.amounts);
+  const vacancy = vacancyOf(node);
+  const gpus = record.spec.gpus.map((gpu, position) => {
+    const grants = members.flatMap(({ id, member }) =>
+      member.gpus.flatMap((grant) => (gpuKey(grant) === gpuKey(gpu) ? { ...grant, holder: id } : [])),
+    );
+    return {
+      budgetBytes: hardware.budgetBytes(gpu),
+      bookedBytes: grants.reduce((sum, { vramBytes }) => sum + vramBytes, 0),
+      bookedMilli: grants.reduce((sum, { shareMilli }) => sum + shareMilli, 0),
+      freeBytes: vacancy.gpus[position]?.freeBytes ?? 0,
+      holders: grants.slice(0, HOLDERS_SHOWN).map(({ holder }) => holder),
+    };
+  });
+  return { record, control, state, synced, booked, gpus, reservations: holders.size };
+}
+
+export function* listNodes({ fleet }: State, query: NodeQuery): Generator<Listed<NodeStatus>> {
+  for (const node of valuesAfter(fleet.nodes, query.cursor)) {
+    if (!isKnown(node) || (query.state && node.state !== query.state)) continue;
+    if (hasLabels(node.record.spec.labels, query.labels)) yield [node.id, nodeStatus(node)];
+  }
+}
