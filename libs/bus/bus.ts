@@ -1,5 +1,6 @@
 import { connect, type ConnectionOptions, ErrorCode, Events, type NatsConnection, NatsError } from 'nats';
 import { BerthError, identitySchema, messageOf, parseToken, SERVICE, validate } from '../model/index.js';
+import { Requests } from './requests.js';
 import { Subjects } from './subjects.js';
 
 export interface BusOptions {
@@ -51,6 +52,7 @@ const refused = (): BerthError => new BerthError('unauthenticated', 'The token w
 export class Bus {
   readonly subjects: Subjects;
   readonly #listeners = new Set<(status: BusStatus) => void>();
+  readonly #requests: Requests;
   #connected = true;
   #refused = false;
 
@@ -61,6 +63,7 @@ export class Bus {
     readonly principal: string,
   ) {
     this.subjects = new Subjects(cluster);
+    this.#requests = new Requests(connection, this.subjects.inboxPrefix(principal), cluster);
     void this.#watch();
   }
 
@@ -99,8 +102,9 @@ export class Bus {
       this.#refused ||= isRefusal(error);
       this.#tell('disconnected');
     });
-    for await (const { type, data } of this.connection.status()) {
+    for await (const { type, data, permissionContext } of this.connection.status()) {
       if (type === Events.Error && typeof data === 'string' && REFUSED_CODES.includes(data)) this.#refused = true;
+      if (permissionContext?.operation === 'publish') this.#requests.forbid(permissionContext.subject);
       if (type === Events.Disconnect) this.#tell('disconnected');
       if (type === Events.Reconnect) this.#tell('connected');
     }
@@ -109,6 +113,7 @@ export class Bus {
   #tell(status: BusStatus): void {
     this.#connected = status === 'connected';
     if (this.#connected) this.#refused = false;
+    else this.#requests.failAll(this.#down());
     for (const listener of [...this.#listeners]) listener(status);
   }
 
@@ -119,6 +124,10 @@ export class Bus {
   /** For good: by `close`, or because the token is no longer accepted. */
   get closed(): boolean {
     return this.connection.isClosed();
+  }
+
+  get maxPayloadBytes(): number {
+    return this.connection.info?.max_payload ?? 2 ** 20;
   }
 
   /** Returns the function that stops the calls. */
@@ -132,21 +141,17 @@ export class Bus {
     if (this.#connected && !this.closed) this.connection.publish(subject, data);
   }
 
-  /** Throws `unavailable` when no one listens or answers in time. */
-  async request(subject: string, data: Uint8Array, timeoutMs: number): Promise<Uint8Array> {
-    try {
-      if (this.#connected) return (await this.connection.request(subject, data, { timeout: timeoutMs })).data;
-    } catch (error) {
-      const code = error instanceof NatsError ? error.code : '';
-      const is = (known: string): boolean => code === known;
-      if (is(ErrorCode.PermissionsViolation)) throw new BerthError('forbidden', 'This token may not do that.');
-      if (is(ErrorCode.MaxPayloadExceeded)) throw new BerthError('invalid', 'The message is too large for NATS.');
-      if (is(ErrorCode.NoResponders)) {
-        throw new BerthError('unavailable', `NATS is up, but no service of cluster ${this.cluster} is listening.`);
-      }
-      if (!this.#refused) throw new BerthError('unavailable', `Berth did not answer (${messageOf(error)}).`);
-    }
-    throw this.#refused ? refused() : new BerthError('unavailable', 'The connection to NATS is down.');
+  /**
+   * Throws `unavailable` when no one listens or answers in time. With `resend` it is sent again while no answer comes,
+   * so it must be safe to repeat.
+   */
+  request(subject: string, data: Uint8Array, timeoutMs: number, resend = false): Promise<Uint8Array> {
+    if (!this.#connected || this.closed) return Promise.reject(this.#down());
+    return this.#requests.send(subject, data, timeoutMs, resend);
+  }
+
+  #down(): BerthError {
+    return this.#refused ? refused() : new BerthError('unavailable', 'The connection to NATS is down.');
   }
 
   /** `handle` must not throw. Returns the function that ends the subscription. */

@@ -1,14 +1,15 @@
 import { decodeReply, type InputOf, type OutputOf, type VerbName, verbNamed } from '../model/index.js';
 import type { Bus } from './bus.js';
 
-/** Asks a verb once, in protobuf. A refusal is thrown as a BerthError. */
+/** Asks a verb in protobuf. A refusal is thrown as a BerthError. */
 export async function callVerb<Name extends VerbName>(
   bus: Bus,
   name: Name,
   input: InputOf<Name>,
   timeoutMs: number,
+  resend = false,
 ): Promise<OutputOf<Name>> {
   const { takes, gives } = verbNamed(name);
-  const reply = await bus.request(bus.subjects.api(bus.principal, name), takes.codec.encode(input), timeoutMs);
+  const reply = await bus.request(bus.subjects.api(bus.principal, name), takes.codec.encode(input), timeoutMs, resend);
   return decodeReply(gives.codec, reply);
 }

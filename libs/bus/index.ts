@@ -1,3 +1,5 @@
 export * from './bus.js';
 export * from './call.js';
 export * from './subjects.js';
+export type { EventCursor } from './event-cursor.js';
+export * from './event-stream.js';

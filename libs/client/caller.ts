@@ -12,9 +12,7 @@ import {
 
 export const DEFAULT_RETRY_MS = 15_000;
 
-/** A frozen leader answers nothing, so the first attempts are short. Later ones allow for a long queue. */
-const FIRST_TIMEOUT_MS = 1500;
-const LONGEST_TIMEOUT_MS = 8000;
+const SHORTEST_TIMEOUT_MS = 1500;
 const LONGEST_PAUSE_MS = 400;
 const SLOW_VERBS: readonly VerbName[] = ['usage', 'history', 'audit', 'drain', 'restate', 'rebuild-ledger'];
 const SLOW_VERB_MS = 60_000;
@@ -37,15 +35,15 @@ export class Caller {
     const polls = name === 'events' || name === 'logs';
     const extraMs = SLOW_VERBS.includes(name) ? SLOW_VERB_MS : polls && 'waitMs' in input ? Number(input.waitMs) : 0;
     const deadline = performance.now() + retryMs;
-    for (let attempt = 0, timeoutMs = retryMs > 0 ? FIRST_TIMEOUT_MS : LONGEST_TIMEOUT_MS; ; attempt++) {
-      const started = performance.now();
+    for (let attempt = 0; ; attempt++) {
+      const timeoutMs = retryMs > 0 ? Math.max(SHORTEST_TIMEOUT_MS, deadline - performance.now()) : DEFAULT_RETRY_MS;
       try {
-        return await callVerb(this.bus, name, input, timeoutMs + extraMs);
+        // Silence from a verb that takes its time is no sign of a lost request.
+        if (extraMs > 0) return await callVerb(this.bus, name, input, extraMs + 2 * SHORTEST_TIMEOUT_MS);
+        return await callVerb(this.bus, name, input, timeoutMs, retryMs > 0);
       } catch (error) {
         if (!isTransient(error) || this.bus.closed || performance.now() >= deadline) throw error;
-        const timedOut = performance.now() - started >= timeoutMs - 10;
-        if (timedOut) timeoutMs = Math.min(LONGEST_TIMEOUT_MS, timeoutMs * 1.5);
-        else await sleep(Math.min(LONGEST_PAUSE_MS, 25 * 2 ** attempt) * (0.5 + Math.random()));
+        await sleep(Math.min(LONGEST_PAUSE_MS, 25 * 2 ** attempt) * (0.5 + Math.random()));
       }
     }
   }

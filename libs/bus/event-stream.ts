@@ -1,0 +1,149 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { type JetStreamManager, MsgHdrsImpl, nanos, NatsError, StorageType, type StreamConfig } from 'nats';
+import { checkFormat, type ClusterConfig, codecs, type Event, FatalError, FORMAT_VERSION } from '../model/index.js';
+import type { Bus } from './bus.js';
+import { EventCursor } from './event-cursor.js';
+
+const TIMEOUT_MS = 3000;
+const FORMAT_NOTE = /format (\d+)/;
+
+export interface StreamSettings {
+  eventRetentionMs: number;
+  maxEvents: number;
+  streamReplicas: number;
+}
+
+export interface StreamMessage {
+  type: string;
+  bytes: Uint8Array;
+}
+
+/** Positions are JetStream's own sequence numbers. They equal an event's `seq` only until something is lost. */
+export interface Extent {
+  first: number;
+  last: number;
+}
+
+/** The general header class takes longer to encode than the rest of a publish. */
+class AfterPosition extends MsgHdrsImpl {
+  constructor(private readonly position: number) {
+    super();
+  }
+
+  override encode(): Uint8Array {
+    return Buffer.from(`NATS/1.0\r\nNats-Expected-Last-Sequence: ${this.position}\r\n\r\n`, 'latin1');
+  }
+}
+
+const isNotFound = (error: unknown): boolean => error instanceof NatsError && error.api_error?.code === 404;
+
+function orUndefined(error: unknown): undefined {
+  if (!isNotFound(error)) throw error;
+  return undefined;
+}
+
+/** A cluster's two JetStream streams: its events, and the latest copy of its config. */
+export class EventStream {
+  readonly name: string;
+  readonly configName: string;
+
+  private constructor(
+    private readonly bus: Bus,
+    private readonly manager: JetStreamManager,
+  ) {
+    this.name = `berth_${bus.cluster}_events`;
+    this.configName = `berth_${bus.cluster}_config`;
+  }
+
+  /** Creates the streams if they are missing. With `update` it also applies the settings to those that exist. */
+  static async open(bus: Bus, settings: StreamSettings, update = false): Promise<EventStream> {
+    if (!bus.connection.info?.jetstream) throw new FatalError('This NATS server has no JetStream. Start it with -js.');
+    const stream = new EventStream(
+      bus,
+      await bus.connection.jetstreamManager({ checkAPI: false, timeout: TIMEOUT_MS }),
+    );
+    const common = { description: `Berth format ${FORMAT_VERSION}`, num_replicas: settings.streamReplicas };
+    const retention = { max_age: nanos(settings.eventRetentionMs), max_msgs: settings.maxEvents };
+    const window = { duplicate_window: nanos(Math.min(1000, settings.eventRetentionMs)) };
+    await stream.#ensure(
+      stream.name,
+      { ...common, ...retention, ...window, subjects: [bus.subjects.event('>')] },
+      update,
+    );
+    await stream.#ensure(
+      stream.configName,
+      { ...common, max_msgs: 1, subjects: [bus.subjects.internal('config')] },
+      update,
+    );
+    return stream;
+  }
+
+  async #ensure(name: string, config: Partial<StreamConfig>, update: boolean): Promise<void> {
+    const { streams } = this.manager;
+    const existing = (await streams.info(name).catch(orUndefined))?.config;
+    if (!existing) return void (await streams.add({ ...config, name, storage: StorageType.File }));
+    checkFormat(Number(FORMAT_NOTE.exec(existing.description ?? '')?.[1] ?? 0), `The stream ${name}`);
+    const differs = (['max_age', 'max_msgs', 'num_replicas'] as const).some(
+      (key) => key in config && config[key] !== existing[key],
+    );
+    if (update && differs) await streams.update(name, { ...existing, ...config });
+  }
+
+  /** It is empty when `first` is above `last`. */
+  async extent(): Promise<Extent> {
+    const { first_seq, last_seq, messages } = (await this.manager.streams.info(this.name)).state;
+    return { first: messages > 0 ? first_seq : last_seq + 1, last: last_seq };
+  }
+
+  /** Undefined when retention has removed it. */
+  async at(position: number): Promise<Event | undefined> {
+    if (position < 1) return undefined;
+    const message = await this.manager.streams.getMessage(this.name, { seq: position }).catch(orUndefined);
+    return message && codecs.Event.decode(message.data);
+  }
+
+  /** The position of the first event that is `reached`, which must hold for all later ones; one past the end if none. */
+  async search({ first, last }: Extent, reached: (event: Event) => boolean): Promise<number> {
+    let [low, high] = [first, last + 1];
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      const event = await this.at(middle);
+      if (event && reached(event)) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+
+  cursor(position: number): Promise<EventCursor> {
+    return EventCursor.open(this.bus, this.manager, this.name, position);
+  }
+
+  /**
+   * Appends messages after position `last`. Each names the position that it must follow, so a lost one stops the rest
+   * and a former leader can add nothing twice. That also makes the last one's acknowledgement stand for all.
+   */
+  async append(messages: readonly StreamMessage[], last: number): Promise<void> {
+    const { connection, subjects } = this.bus;
+    for (const [index, { type, bytes }] of messages.entries()) {
+      const headers = new AfterPosition(last + index);
+      if (index < messages.length - 1) connection.publish(subjects.event(type), bytes, { headers });
+      else
+        await connection
+          .jetstream({ timeout: TIMEOUT_MS })
+          .publish(subjects.event(type), bytes, { expect: { lastSequence: last + index } });
+    }
+  }
+
+  async saveConfig(config: ClusterConfig): Promise<void> {
+    const bytes = gzipSync(codecs.ClusterConfig.encode(config));
+    await this.bus.connection.jetstream({ timeout: TIMEOUT_MS }).publish(this.bus.subjects.internal('config'), bytes);
+  }
+
+  async loadConfig(): Promise<ClusterConfig | undefined> {
+    const request = { last_by_subj: this.bus.subjects.internal('config') };
+    const message = await this.manager.streams.getMessage(this.configName, request).catch(orUndefined);
+    const config = message && codecs.ClusterConfig.decode(gunzipSync(message.data));
+    if (config) checkFormat(config.format, `The stream ${this.configName}`);
+    return config;
+  }
+}

@@ -1,0 +1,103 @@
+// The edge of a service: who is asking, what for, and the answer in the form that they used.
+import { type Message, principalIn } from '../bus/index.js';
+import {
+  BerthError,
+  encodeReply,
+  failure,
+  type Failure,
+  type InputOf,
+  isFailure,
+  LIMITS,
+  mayActAs,
+  type OutputOf,
+  presentFailure,
+  type Principal,
+  validate,
+  type VerbName,
+  verbNamed,
+} from '../model/index.js';
+import type { Term } from './term.js';
+
+const OPENING_BRACE = 0x7b;
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+export type Outcome<Name extends VerbName> = OutputOf<Name> | Failure;
+
+export function toFailure(error: unknown): Failure | undefined {
+  return error instanceof BerthError
+    ? failure(error.code, error.message, { path: error.details.path ?? '' })
+    : undefined;
+}
+
+function parseJson(data: Uint8Array): unknown {
+  try {
+    return JSON.parse(utf8.decode(data));
+  } catch (error) {
+    // The parser's own message quotes the text, which may hold secrets.
+    const position = /at position \d+/.exec(String(error))?.[0];
+    throw new BerthError('invalid', `The message is not valid JSON${position ? ` (${position})` : ''}.`);
+  }
+}
+
+/** One request to a verb. Its principal comes from the subject alone. */
+export class Call<Name extends VerbName> {
+  readonly #json: boolean;
+
+  private constructor(
+    private readonly term: Term,
+    readonly verb: Name,
+    readonly principal: string,
+    private readonly replyTo: string,
+    readonly data: Uint8Array,
+  ) {
+    this.#json = data[0] === OPENING_BRACE;
+  }
+
+  /** A request that could not be answered, or only at someone else's inbox, is ignored. */
+  static listen<Name extends VerbName>(term: Term, verb: Name, handle: (call: Call<Name>) => void): void {
+    term.listen(term.bus.subjects.api('*', verb), ({ subject, reply, data }: Message) => {
+      const principal = principalIn(subject);
+      if (term.bus.mayReplyTo(principal, reply)) handle(new Call(term, verb, principal, reply, data));
+    });
+  }
+
+  /** `actor` is the stored principal of that name, if there is one. */
+  read(actor: Principal | undefined): { actor: Principal; input: InputOf<Name> } | Failure {
+    const { takes, role } = verbNamed(this.verb);
+    if (!actor) return failure('unauthenticated', 'This principal has no token in this cluster, or it was revoked.');
+    if (!mayActAs(actor, role)) {
+      return failure('forbidden', `${this.verb} needs the ${role} role, and ${actor.name} has the ${actor.role} role.`);
+    }
+    const limit = this.verb === 'apply' ? LIMITS.payloadBytes : LIMITS.requestBytes;
+    if (this.data.length > limit)
+      return failure('invalid', `The message has ${this.data.length} bytes; the limit is ${limit}.`);
+    try {
+      const input = this.#json
+        ? validate(takes.document, parseJson(this.data))
+        : validate(takes.schema, takes.codec.decodeStrict(this.data));
+      return { actor, input };
+    } catch (error) {
+      return toFailure(error) ?? failure('invalid', 'The message cannot be read.');
+    }
+  }
+
+  answer(outcome: Outcome<Name>): void {
+    let bytes = this.#encode(outcome);
+    if (bytes.length > this.term.bus.maxPayloadBytes) {
+      bytes = this.#encode(
+        failure('invalid', 'The answer is too large for one message. Ask for less, or give a lower limit.'),
+      );
+    }
+    this.term.publish(this.replyTo, bytes);
+  }
+
+  #encode(outcome: Outcome<Name>): Uint8Array {
+    const { gives } = verbNamed(this.verb);
+    if (!this.#json) return encodeReply(gives.codec, outcome);
+    return Buffer.from(
+      JSON.stringify(isFailure(outcome) ? { error: presentFailure(outcome) } : gives.present(outcome)),
+    );
+  }
+}
+
+export const overloaded = (why: string): Failure => failure('overloaded', `${why} Try again with the same key.`);

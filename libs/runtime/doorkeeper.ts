@@ -1,0 +1,79 @@
+import {
+  BUILT_IN_PRINCIPALS,
+  type Failure,
+  failure,
+  type InputOf,
+  isFailure,
+  messageOf,
+  type Principal,
+  type VerbName,
+} from '../model/index.js';
+import { loadAllocatorMeta, loadConfig } from '../store/index.js';
+import { Call, type Outcome, overloaded, toFailure } from './api.js';
+import type { Term } from './term.js';
+
+const POLL_MS = 2000;
+const MOST_IN_FLIGHT = 4096;
+
+/** The principals that the allocator stores, for the other services, with the verbs that they guard. */
+export class Doorkeeper {
+  #principals = new Map<string, Principal>();
+  #version = 0;
+  #loading: Promise<void> = Promise.resolve();
+  readonly #inFlight = new Map<string, number>();
+
+  private constructor(private readonly term: Term) {}
+
+  static async open(term: Term): Promise<Doorkeeper> {
+    const keeper = new Doorkeeper(term);
+    const refresh = (): Promise<void> => (keeper.#loading = keeper.#loading.then(() => keeper.#load()));
+    term.listen(term.bus.subjects.internal('principals'), () => term.guard(refresh()));
+    term.repeat(POLL_MS, refresh);
+    await refresh();
+    return keeper;
+  }
+
+  async #load(): Promise<void> {
+    const { store } = this.term;
+    if ((await loadAllocatorMeta(store)).configVersion === this.#version) return;
+    const { principals = [], version = 0 } = (await loadConfig(store)) ?? {};
+    [this.#principals, this.#version] = [new Map(principals.map((principal) => [principal.name, principal])), version];
+  }
+
+  known(name: string): Principal | undefined {
+    return BUILT_IN_PRINCIPALS.get(name) ?? this.#principals.get(name);
+  }
+
+  /** Waits for a change that is being loaded, so that a new token works at once. */
+  async find(name: string): Promise<Principal | Failure | undefined> {
+    await this.#loading;
+    const missing =
+      this.#version === 0 ? failure('unavailable', 'The allocator has not stored the tokens yet.') : undefined;
+    return this.known(name) ?? missing;
+  }
+
+  /** Answers a verb. A handler may refuse by returning a Failure or throwing a BerthError. */
+  serve<Name extends VerbName>(verb: Name, handle: (input: InputOf<Name>) => Promise<Outcome<Name>>): void {
+    const decide = async (call: Call<Name>): Promise<Outcome<Name>> => {
+      const actor = await this.find(call.principal);
+      const read = isFailure(actor) ? actor : call.read(actor);
+      return isFailure(read) ? read : handle(read.input);
+    };
+    Call.listen(this.term, verb, (call) => {
+      const count = this.#inFlight.get(call.principal) ?? 0;
+      if (count >= MOST_IN_FLIGHT) return call.answer(overloaded(`${call.principal} has ${count} requests in flight.`));
+      this.#inFlight.set(call.principal, count + 1);
+      const answered = decide(call)
+        .catch(
+          (error: unknown) => toFailure(error) ?? failure('unavailable', `The service failed: ${messageOf(error)}`),
+        )
+        .then((outcome) => {
+          const left = (this.#inFlight.get(call.principal) ?? 1) - 1;
+          if (left > 0) this.#inFlight.set(call.principal, left);
+          else this.#inFlight.delete(call.principal);
+          call.answer(outcome);
+        });
+      this.term.guard(answered);
+    });
+  }
+}

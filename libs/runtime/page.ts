@@ -1,0 +1,31 @@
+import { type Codec, LIMITS, type Page } from '../model/index.js';
+
+/** Gathers a page that fits one message, also as JSON. */
+export class PageBuilder<T> {
+  readonly page: Page<T> = { items: [], next: '' };
+  #bytes = 0;
+  #cursor = '';
+
+  constructor(
+    private readonly limit: number,
+    private readonly codec: Pick<Codec<T>, 'encode'>,
+  ) {}
+
+  /** `cursor` resumes after the item. Returns false, and leaves the item out, when the page is full. */
+  add(cursor: string, item: T): boolean {
+    if (this.page.items.length >= this.limit || this.#bytes >= LIMITS.pageBytes) {
+      this.page.next = this.#cursor;
+      return false;
+    }
+    this.page.items.push(item);
+    this.#bytes += this.codec.encode(item).length;
+    this.#cursor = cursor;
+    return true;
+  }
+}
+
+export function takePage<T>(listed: Iterable<[string, T]>, limit: number, codec: Pick<Codec<T>, 'encode'>): Page<T> {
+  const builder = new PageBuilder(limit, codec);
+  for (const [cursor, item] of listed) if (!builder.add(cursor, item)) break;
+  return builder.page;
+}

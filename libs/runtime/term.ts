@@ -1,0 +1,101 @@
+import type { Registry } from 'prom-client';
+import type { Bus, EventStream, Message } from '../bus/index.js';
+import { messageOf } from '../model/index.js';
+import type { Fence, Store } from '../store/index.js';
+import type { Log } from './log.js';
+import type { Settings } from './settings.js';
+
+/** What a service runs on. It closes none of it. */
+export interface ServiceContext {
+  bus: Bus;
+  store: Store;
+  settings: Settings;
+  log: Log;
+  metrics: Registry;
+}
+
+/** One spell as leader. Any failure of NATS or Redis ends it, and the next starts again from what is stored. */
+export class Term {
+  readonly bus: Bus;
+  readonly store: Store;
+  readonly settings: Settings;
+  readonly log: Log;
+  /** Resolves with the cause. */
+  readonly ended: Promise<unknown>;
+  #end?: (cause: unknown) => void;
+  readonly #cleanUps: (() => void)[] = [];
+
+  constructor(
+    context: ServiceContext,
+    readonly fence: Fence,
+    readonly stream: EventStream,
+  ) {
+    ({ bus: this.bus, store: this.store, settings: this.settings, log: this.log } = context);
+    this.ended = new Promise((resolve) => (this.#end = resolve));
+  }
+
+  get active(): boolean {
+    return this.#end !== undefined;
+  }
+
+  end(cause: unknown): void {
+    const end = this.#end;
+    this.#end = undefined;
+    for (const cleanUp of this.#cleanUps.splice(0)) cleanUp();
+    end?.(cause);
+  }
+
+  onEnd(cleanUp: () => void): void {
+    if (this.active) this.#cleanUps.push(cleanUp);
+    else cleanUp();
+  }
+
+  /** A term that has ended says nothing more. */
+  publish(subject: string, data?: Uint8Array): void {
+    if (this.active) this.bus.publish(subject, data);
+  }
+
+  /** Not in a queue group: a frozen former leader would swallow its share. A message that `handle` throws on is dropped. */
+  listen(subject: string, handle: (message: Message) => void): void {
+    const guarded = (message: Message): void => {
+      try {
+        handle(message);
+      } catch (error) {
+        this.log.debug({ subject: message.subject, problem: messageOf(error) }, 'Dropped a message');
+      }
+    };
+    if (this.active) this.onEnd(this.bus.subscribe(subject, guarded));
+  }
+
+  /** Its failure ends the term. */
+  guard(work: Promise<unknown>): void {
+    work.catch((error: unknown) => this.end(error));
+  }
+
+  /**
+   * Runs `work` every `intervalMs`, and `lingerMs` after the returned function is called; never twice at once. It runs
+   * again at once while it returns true.
+   */
+  repeat(intervalMs: number, work: () => Promise<boolean | void>, lingerMs = 0): () => void {
+    let timer: NodeJS.Timeout | undefined;
+    let [running, wanted] = [false, false];
+    const schedule = (): void => {
+      clearTimeout(timer);
+      if (this.active) timer = setTimeout(() => this.guard(run()), wanted ? lingerMs : intervalMs);
+    };
+    const run = async (): Promise<void> => {
+      running = true;
+      do wanted = false;
+      while (this.active && (await work()));
+      running = false;
+      schedule();
+    };
+    schedule();
+    this.onEnd(() => clearTimeout(timer));
+    return () => {
+      const idle = !wanted && !running;
+      wanted = true;
+      if (idle) schedule();
+    };
+  }
+}

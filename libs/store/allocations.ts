@@ -1,0 +1,59 @@
+// The allocator's keys: live and recently ended reservations, assignment versions, the config and the token counter.
+import { type ClusterConfig, codecs, encodeRecord, type ReservationRecord } from '../model/index.js';
+import { asBuffer, type Store } from './store.js';
+import type { Writes } from './writes.js';
+
+const [LIVE, ENDED, VERSIONS, CONFIG, META] = ['reservations', 'ended:', 'assignments', 'config', 'meta'];
+
+/** An ended record can be found by its id, and by `retryKey` if it has one, for `endedLifeMs`. */
+export function putRecord(writes: Writes, record: ReservationRecord, retryKey: string, endedLifeMs: number): void {
+  const { id, state } = record.reservation;
+  const bytes = asBuffer(encodeRecord(record));
+  if (state !== 'ended') return writes.add('HSET', LIVE, id, bytes);
+  writes.add('HDEL', LIVE, id);
+  writes.set(ENDED + id, bytes, endedLifeMs);
+  if (retryKey) writes.set(ENDED + retryKey, `>${id}`, endedLifeMs);
+}
+
+export function putAssignmentVersion(writes: Writes, node: string, version: number): void {
+  writes.add('HSET', VERSIONS, node, version);
+}
+
+export function putCounter(writes: Writes, counter: number): void {
+  writes.add('HSET', META, 'counter', counter);
+}
+
+export function putConfig(writes: Writes, config: ClusterConfig): void {
+  writes.set(CONFIG, asBuffer(codecs.ClusterConfig.encode(config)));
+  writes.add('HSET', META, 'config', config.version);
+}
+
+/** Set from a `cluster.reset` until the live reservations have followed it. */
+export function putRestateDue(writes: Writes, due: boolean): void {
+  writes.add('HSET', META, 'restate', Number(due));
+}
+
+export async function loadAllocatorMeta(
+  store: Store,
+): Promise<{ counter: number; restateDue: boolean; configVersion: number }> {
+  const [counter, restate, config] = await store.redis.hmget(store.key(META), 'counter', 'restate', 'config');
+  return { counter: Number(counter), restateDue: restate === '1', configVersion: Number(config) };
+}
+
+export async function loadConfig(store: Store): Promise<ClusterConfig | undefined> {
+  const bytes = await store.redis.getBuffer(store.key(CONFIG));
+  return bytes ? codecs.ClusterConfig.decode(bytes) : undefined;
+}
+
+export function loadRecords(store: Store, take: (record: ReservationRecord) => void): Promise<void> {
+  return store.load(LIVE, (_, bytes) => take(codecs.ReservationRecord.decode(bytes)));
+}
+
+export function loadAssignmentVersions(store: Store, take: (node: string, version: number) => void): Promise<void> {
+  return store.load(VERSIONS, (node, version) => take(node, Number(version)));
+}
+
+export async function recallEnded(store: Store, idsAndKeys: readonly string[]): Promise<ReservationRecord[]> {
+  const found = (await store.run('recall', [ENDED], idsAndKeys)) as Buffer[];
+  return found.map((bytes) => codecs.ReservationRecord.decode(bytes));
+}

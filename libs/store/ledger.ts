@@ -1,0 +1,93 @@
+// The ledger's keys. Each entry is the event that last told of a reservation, so folding writes bytes that it already has.
+import { codecs, type Event, type Reservation } from '../model/index.js';
+import { asBuffer, type Store } from './store.js';
+import type { Writes } from './writes.js';
+
+const [LIVE, HISTORY, ENDS, META] = ['ledger:live', 'ledger:history', 'ledger:ends', 'ledger:meta'];
+const CHUNK = 500;
+
+export interface LedgerPosition {
+  /** The last event folded. */
+  seq: number;
+  /** History that ended before this time has been dropped. */
+  completeSinceMs: number;
+}
+
+const reservationIn = (bytes: Uint8Array): Reservation => codecs.Event.decode(bytes).reservation!;
+
+/** `reopened` if it may be in the history, as after a reset. */
+export function putOpen(writes: Writes, id: string, event: Uint8Array, reopened: boolean): void {
+  writes.add('HSET', LIVE, id, asBuffer(event));
+  if (reopened) forget(writes, id);
+}
+
+export function putClosed(writes: Writes, id: string, event: Uint8Array, endMs: number): void {
+  writes.add('HDEL', LIVE, id);
+  writes.add('HSET', HISTORY, id, asBuffer(event));
+  writes.add('ZADD', ENDS, endMs, id);
+}
+
+export function forget(writes: Writes, id: string): void {
+  writes.add('HDEL', HISTORY, id);
+  writes.add('ZREM', ENDS, id);
+}
+
+export function putLedgerPosition(writes: Writes, { seq, completeSinceMs }: LedgerPosition): void {
+  writes.add('HSET', META, 'seq', seq, 'completeSince', completeSinceMs);
+}
+
+export function clearLedger(writes: Writes): void {
+  for (const key of [LIVE, HISTORY, ENDS, META]) writes.remove(key);
+}
+
+export async function loadLedgerPosition(store: Store): Promise<LedgerPosition> {
+  const [seq, completeSince] = await store.redis.hmget(store.key(META), 'seq', 'completeSince');
+  return { seq: Number(seq), completeSinceMs: Number(completeSince) };
+}
+
+/** A reservation can come twice. */
+export async function* scanOpen(store: Store): AsyncGenerator<Event[]> {
+  for await (const { entries } of store.scan(LIVE)) yield entries.map(([, bytes]) => codecs.Event.decode(bytes));
+}
+
+async function read(store: Store, key: string, ids: readonly string[]): Promise<Reservation[]> {
+  const stored = ids.length > 0 ? await store.redis.hmgetBuffer(store.key(key), ...ids) : [];
+  return stored.flatMap((bytes) => (bytes ? reservationIn(bytes) : []));
+}
+
+export const readOpen = (store: Store, ids: readonly string[]): Promise<Reservation[]> => read(store, LIVE, ids);
+
+/** A place in the history, which is ordered by end and then by id. */
+export interface HistoryMark {
+  endMs: number;
+  id: string;
+}
+
+async function readMarks(store: Store, fromMs: number, skip: number, count: number): Promise<HistoryMark[]> {
+  const flat = await store.redis.zrangebyscore(store.key(ENDS), fromMs, '+inf', 'WITHSCORES', 'LIMIT', skip, count);
+  return flat.flatMap((id, index) => (index % 2 === 0 ? { id, endMs: Number(flat[index + 1]) } : []));
+}
+
+export async function* scanClosed(store: Store, after: HistoryMark): AsyncGenerator<Reservation[]> {
+  // Many can end in the same millisecond, so the place within one is kept as a count.
+  for (let skip = 0, full = true; full;) {
+    const marks = await readMarks(store, after.endMs, skip, CHUNK);
+    const fresh = marks.filter(({ endMs, id }) => endMs > after.endMs || id > after.id);
+    yield await read(
+      store,
+      HISTORY,
+      fresh.map(({ id }) => id),
+    );
+    const last = fresh.at(-1) ?? after;
+    skip = (last.endMs === after.endMs ? skip : 0) + marks.filter(({ endMs }) => endMs === last.endMs).length;
+    [after, full] = [last, marks.length === CHUNK];
+  }
+}
+
+/** The oldest entries that ended before `beforeMs` or are beyond the newest `keep`; a bounded number of them. */
+export async function expiredHistory(store: Store, beforeMs: number, keep: number): Promise<HistoryMark[]> {
+  const key = store.key(ENDS);
+  const [count, old] = await Promise.all([store.redis.zcard(key), store.redis.zcount(key, 0, `(${beforeMs}`)]);
+  const expired = Math.min(4 * CHUNK, Math.max(count - keep, old));
+  return expired > 0 ? readMarks(store, 0, 0, expired) : [];
+}

@@ -1,0 +1,62 @@
+// The registry's keys: node records, and for each node the number of its last change that can alter a decision.
+import { codecs, type NodeRecord } from '../model/index.js';
+import { asBuffer, type Store } from './store.js';
+import type { Writes } from './writes.js';
+
+const [NODES, CHANGES] = ['nodes', 'nodes:changes'];
+const CHANGES_PER_READ = 250;
+
+export function putNode(writes: Writes, record: NodeRecord): void {
+  writes.add('HSET', NODES, record.id, asBuffer(codecs.NodeRecord.encode(record)));
+}
+
+export function deleteNode(writes: Writes, id: string): void {
+  writes.add('HDEL', NODES, id);
+}
+
+/** A node has one entry however often it changes, so a reader can fall behind without missing anything. */
+export function markChanged(writes: Writes, id: string, change: number): void {
+  writes.add('ZADD', CHANGES, change, id);
+}
+
+export async function lastNodeChange(store: Store): Promise<number> {
+  const [, change] = await store.redis.zrange(store.key(CHANGES), '-1', '-1', 'WITHSCORES');
+  return Number(change ?? 0);
+}
+
+export function loadNodes(store: Store, take: (record: NodeRecord) => void): Promise<void> {
+  return store.load(NODES, (_, bytes) => take(codecs.NodeRecord.decode(bytes)));
+}
+
+export async function readNodes(store: Store, ids: readonly string[]): Promise<(NodeRecord | undefined)[]> {
+  const stored = ids.length > 0 ? await store.redis.hmgetBuffer(store.key(NODES), ...ids) : [];
+  return stored.map((bytes) => (bytes ? codecs.NodeRecord.decode(bytes) : undefined));
+}
+
+export interface NodeChanges {
+  records: NodeRecord[];
+  removed: string[];
+  /** The `after` of the next read. */
+  last: number;
+}
+
+/** Undefined when there are none. */
+export async function readNodeChanges(store: Store, after: number): Promise<NodeChanges | undefined> {
+  const flat = await store.redis.zrangebyscore(
+    store.key(CHANGES),
+    `(${after}`,
+    '+inf',
+    'WITHSCORES',
+    'LIMIT',
+    0,
+    CHANGES_PER_READ,
+  );
+  if (flat.length === 0) return undefined;
+  const ids = flat.filter((_, index) => index % 2 === 0);
+  const records = await readNodes(store, ids);
+  return {
+    records: records.filter((record) => record !== undefined),
+    removed: ids.filter((_, index) => !records[index]),
+    last: Number(flat.at(-1)),
+  };
+}
