@@ -1,0 +1,134 @@
+// The allocator's side of the agent protocol.
+import { type Message, parseNodeSubject } from '../../libs/bus/index.js';
+import type { Engine, KnownNode } from '../../libs/engine/index.js';
+import {
+  type Assignment,
+  assignmentSchema,
+  codecs,
+  commandReportSchema,
+  encodeReply,
+  failure,
+  holdingsSchema,
+  messageOf,
+  validate,
+} from '../../libs/model/index.js';
+import { type Term, toFailure } from '../../libs/runtime/index.js';
+import type { Batcher } from './batcher.js';
+import type { Committer } from './committer.js';
+import type { Step } from './inbox.js';
+import type { Principals } from './principals.js';
+
+const ASK_CHECK_MS = 250;
+const ASK_AGAIN_MS = 1000;
+/** A heartbeat can cross an assignment on its way. */
+const RESEND_AFTER_MS = 500;
+
+export class Agents {
+  readonly #askedAt = new WeakMap<KnownNode, number>();
+
+  constructor(
+    private readonly term: Term,
+    private readonly engine: Engine,
+    private readonly batcher: Batcher,
+    private readonly committer: Committer,
+    private readonly principals: Principals,
+  ) {
+    const { subjects } = term.bus;
+    this.#listen(subjects.fromAgent('*', '*', 'holdings'), (message) => this.#readHoldings(message));
+    this.#listen(subjects.fromAgent('*', '*', 'report'), (message) => this.#readReport(message));
+    this.#listen(subjects.internal('echoes'), (message) => this.#readEchoes(message));
+    // While answers are still queued, asking again would only add to them.
+    term.repeat(ASK_CHECK_MS, () =>
+      Promise.resolve(batcher.urgent.size < 100 ? this.ask(engine.knownNodes()) : undefined),
+    );
+  }
+
+  /** Asks those that have not said what they hold. */
+  ask(nodes: Iterable<KnownNode>, again = false): void {
+    const now = performance.now();
+    for (const node of nodes) {
+      if (node.synced || node.record.liveness !== 'online') continue;
+      if (!again && now - (this.#askedAt.get(node) ?? -Infinity) < ASK_AGAIN_MS) continue;
+      this.#askedAt.set(node, now);
+      this.term.publish(this.term.bus.subjects.toAgent(node.record.principal, node.id, 'holdings'));
+    }
+  }
+
+  /** What is dropped when the inbox is full is asked for, or sent, again. */
+  #listen(subject: string, read: (message: Message) => Step | undefined): void {
+    const readSafely = (message: Message): Step | undefined => {
+      try {
+        return read(message);
+      } catch (error) {
+        this.term.log.debug({ subject: message.subject, problem: messageOf(error) }, 'Dropped a message');
+        this.#reply(
+          message,
+          encodeReply(codecs.Empty, toFailure(error) ?? failure('invalid', 'The message cannot be read.')),
+        );
+        return undefined;
+      }
+    };
+    this.term.listen(subject, (message) => {
+      this.batcher.offer(this.batcher.urgent, { bytes: message.data.length, read: () => readSafely(message) });
+    });
+  }
+
+  #reply({ subject, reply }: Message, bytes: Uint8Array): void {
+    if (this.term.bus.mayReplyTo(parseNodeSubject(subject).principal, reply)) this.term.publish(reply, bytes);
+  }
+
+  /** The node in a message's subject, if the principal there owns it. */
+  #senderOf({ subject }: Message): KnownNode | undefined {
+    const { principal, node: id } = parseNodeSubject(subject);
+    const node = this.engine.knownNode(id);
+    return node?.record.principal === principal && this.principals.get(principal) ? node : undefined;
+  }
+
+  #readHoldings(message: Message): Step | undefined {
+    const node = this.#senderOf(message);
+    if (!node || node.synced) return undefined;
+    const { instance, assignment: bytes, running } = validate(holdingsSchema, codecs.Holdings.decode(message.data));
+    const { version } = validate(assignmentSchema, { ...codecs.AssignmentHeader.decode(bytes), records: [] });
+    // The records matter only when the store has lost them.
+    const isNewer = version > node.assignmentVersion;
+    const held: Assignment = isNewer
+      ? validate(assignmentSchema, codecs.Assignment.decode(bytes))
+      : { version, records: [] };
+    return {
+      recall: held.records.map(({ reservation }) => reservation.id),
+      decide: (nowMs) => {
+        if (this.engine.knownNode(node.id)?.record.instance !== instance) return;
+        this.engine.sync(node.id, held, running, nowMs);
+        if (!isNewer) return;
+        this.term.log.warn({ node: node.name, reservations: held.records.length }, 'Took back what the store had lost');
+      },
+    };
+  }
+
+  #readReport(message: Message): Step {
+    const report = validate(commandReportSchema, codecs.CommandReport.decode(message.data));
+    return {
+      decide: (nowMs) => {
+        const node = this.#senderOf(message);
+        // A reservation that the store has lost is unknown until its node has said what it holds.
+        const heard = node !== undefined && (node.synced || this.engine.knows(report.id));
+        if (heard) this.engine.reportCommand(node.id, report, nowMs);
+        const outcome = heard ? {} : failure('unavailable', 'The allocator does not know this node yet.');
+        return () => this.#reply(message, encodeReply(codecs.Empty, outcome));
+      },
+    };
+  }
+
+  #readEchoes({ data }: Message): Step | undefined {
+    const { nodes, versions } = codecs.Echoes.decode(data);
+    const now = performance.now();
+    const behind = nodes.flatMap((id, index) => {
+      const node = this.engine.knownNode(id);
+      const stale = node?.synced && (versions[index] ?? 0) < node.assignmentVersion;
+      return stale && now - (this.committer.assignedAt.get(node) ?? -Infinity) > RESEND_AFTER_MS ? node : [];
+    });
+    return behind.length > 0
+      ? { decide: () => () => behind.forEach((node) => this.committer.assign(node)) }
+      : undefined;
+  }
+}

@@ -1,0 +1,26 @@
+import type { Engine } from '../../libs/engine/index.js';
+import type { Term } from '../../libs/runtime/index.js';
+import type { Batcher } from './batcher.js';
+
+const TICK_MS = 100;
+/** A round trip to NATS that takes longer is an outage, however short. */
+const STALL_MS = 500;
+
+/**
+ * Tells the engine that time has passed, but only time in which Berth could hear. A tick follows a round trip to NATS,
+ * so every renewal that was sent before it is ahead of it in the inbox; and after a stall, holders get as long again.
+ */
+export function keepTime(term: Term, engine: Engine, batcher: Batcher): void {
+  let heardAt = performance.now();
+  let resumeAt = 0;
+  term.repeat(TICK_MS, async () => {
+    const heardUntilMs = Date.now();
+    await term.bus.flush();
+    const now = performance.now();
+    if (now - heardAt > TICK_MS + STALL_MS) resumeAt = now + (now - heardAt);
+    const due = now >= resumeAt && engine.nextDueMs <= heardUntilMs;
+    if (due) await batcher.run((nowMs) => engine.tick(nowMs, heardUntilMs));
+    heardAt = performance.now();
+    return due && engine.nextDueMs <= heardUntilMs;
+  });
+}

@@ -1,0 +1,145 @@
+// What each of the allocator's verbs does.
+import { type Engine, retryKey } from '../../libs/engine/index.js';
+import {
+  codecs,
+  decodeReply,
+  failure,
+  type Failure,
+  type InputOf,
+  isFailure,
+  type LogPage,
+  type LogQuery,
+  type NodeStatus,
+  type Principal,
+  type ReservationRecord,
+  type VerbOf,
+} from '../../libs/model/index.js';
+import { type Outcome, takePage, type Term } from '../../libs/runtime/index.js';
+import { readNodes } from '../../libs/store/index.js';
+import type { Committer } from './committer.js';
+import { type Principals, withoutSecret } from './principals.js';
+
+const AGENT_TIMEOUT_MS = 2000;
+
+export type AllocatorVerb = VerbOf<'allocator'>;
+
+/** An answer that is finished after the commit, given the seq of the newest event. */
+export type Later<Name extends AllocatorVerb> = (seq: number) => Outcome<Name> | Promise<Outcome<Name>>;
+
+export interface Handler<Name extends AllocatorVerb> {
+  /** It must get through when the allocator is overloaded. */
+  urgent?: boolean;
+  /** The id or retry key of a reservation that may have ended. */
+  recall?: (input: InputOf<Name>, actor: Principal) => string;
+  decide(input: InputOf<Name>, actor: Principal, nowMs: number): Outcome<Name> | Later<Name>;
+}
+
+export type Handlers = { [Name in AllocatorVerb]: Handler<Name> };
+
+export interface Parts {
+  term: Term;
+  engine: Engine;
+  principals: Principals;
+  committer: Committer;
+}
+
+/** The allocator hears only of readings that can alter a decision. People are shown the latest. */
+async function withLatestReadings({ store }: Term, nodes: NodeStatus[]): Promise<NodeStatus[]> {
+  const measured = nodes.filter(
+    ({ record }) => record.readings.ramAvailableBytes !== undefined || record.readings.gpus.length > 0,
+  );
+  const stored = await readNodes(
+    store,
+    measured.map(({ record }) => record.id),
+  );
+  measured.forEach((status, index) => {
+    const latest = stored[index];
+    const { instance, counter } = status.record;
+    if (latest?.instance === instance && latest.counter > counter)
+      status.record = { ...status.record, readings: latest.readings };
+  });
+  return nodes;
+}
+
+async function fetchLogs(
+  { term, engine }: Parts,
+  { reservation }: ReservationRecord,
+  query: LogQuery,
+): Promise<LogPage | Failure> {
+  const { id, hasCommand, members, state } = reservation;
+  if (!hasCommand) return failure('conflict', `Reservation ${id} has no command, so Berth has no logs of it.`);
+  if (state === 'queued') return failure('conflict', `Reservation ${id} is still queued.`);
+  const member = members[query.member];
+  if (!member) return failure('not_found', `Reservation ${id} has no member ${query.member}.`);
+  const node = engine.knownNode(member.node);
+  if (!node) return failure('not_found', `The logs were on ${member.nodeName}, which has been removed.`);
+  const subject = term.bus.subjects.toAgent(node.record.principal, node.id, 'logs');
+  const reply = await term.bus
+    .request(subject, codecs.LogQuery.encode(query), query.waitMs + AGENT_TIMEOUT_MS)
+    .catch(() => undefined);
+  return reply
+    ? decodeReply(codecs.LogPage, reply)
+    : failure('unavailable', `The agent of ${node.name} does not answer.`);
+}
+
+export function handlersFor(parts: Parts): Handlers {
+  const { term, engine, principals, committer } = parts;
+  const recall = ({ id }: { id: string }): string => id;
+  return {
+    reserve: {
+      recall: ({ key }, actor) => key && retryKey(actor.name, key),
+      decide: (request, actor, nowMs) => engine.reserve(actor, request, nowMs),
+    },
+    explain: { decide: (request, actor, nowMs) => engine.explain(actor, request, nowMs) },
+    renew: { urgent: true, recall, decide: (input, actor, nowMs) => engine.renew(actor, input, nowMs) },
+    release: { urgent: true, recall, decide: (input, actor, nowMs) => engine.release(actor, input, nowMs) },
+    report: { recall, decide: (input, actor, nowMs) => engine.report(actor, input, nowMs) },
+    show: { recall, decide: ({ id }, _, nowMs) => engine.show(id, nowMs) },
+    logs: {
+      recall,
+      decide(query, actor) {
+        const record = engine.ownRecord(actor, query.id);
+        return isFailure(record) ? record : () => fetchLogs(parts, record, query);
+      },
+    },
+    reservations: {
+      decide: (query, _, nowMs) => takePage(engine.reservations(query, nowMs), query.limit, codecs.Reservation),
+    },
+    queue: { decide: (query, _, nowMs) => takePage(engine.queue(query, nowMs), query.limit, codecs.Reservation) },
+
+    nodes: {
+      decide(query) {
+        const { items, next } = takePage(engine.nodes(query), query.limit, codecs.NodeStatus);
+        return async () => ({ items: await withLatestReadings(term, items), next });
+      },
+    },
+    node: {
+      decide({ id }) {
+        const status = engine.node(id);
+        return isFailure(status) ? status : async () => (await withLatestReadings(term, [status]))[0]!;
+      },
+    },
+    approve: { decide: ({ id }, _, nowMs) => engine.approve(id, nowMs) },
+    cordon: { decide: (input, _, nowMs) => engine.cordon(input, true, nowMs) },
+    uncordon: { decide: (input, _, nowMs) => engine.cordon(input, false, nowMs) },
+    drain: { decide: (input, _, nowMs) => engine.drain(input, nowMs) },
+
+    environments: { decide: (query) => takePage(engine.environments(query), query.limit, codecs.EnvironmentStatus) },
+    apply: { decide: (input, _, nowMs) => engine.apply(input, nowMs) },
+    'remove-environment': { decide: ({ id }, _, nowMs) => engine.removeEnvironment(id, nowMs) },
+
+    whoami: { decide: (_, actor) => withoutSecret(actor) },
+    principals: { decide: ({ cursor, limit }) => takePage(principals.list(cursor), limit, codecs.Principal) },
+    'add-principal': { decide: (principal, _, nowMs) => principals.add(principal, nowMs) },
+    'remove-principal': { decide: ({ id }) => principals.remove(id) },
+
+    // Summed after the commit, when the engine holds exactly what the events up to `seq` tell of.
+    books: { decide: () => (seq) => ({ seq, ...engine.audit() }) },
+    restate: {
+      decide() {
+        committer.reset('The live reservations follow, for consumers that must start over.', false);
+        return {};
+      },
+    },
+  };
+}

@@ -1,0 +1,100 @@
+import { Histogram, type Registry } from 'prom-client';
+import type { Engine } from '../../libs/engine/index.js';
+import { type Failure, type NewEvent, scaleOf } from '../../libs/model/index.js';
+import { counter, gauge, onScrape, type Term } from '../../libs/runtime/index.js';
+import type { Batcher } from './batcher.js';
+
+const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5];
+const RESOURCES = ['cpu', 'ram', 'disk', 'gpu'];
+/** Environments beyond these, by load, share the label `(other)`. */
+const ENVIRONMENTS_SHOWN = 100;
+
+function histogram(registry: Registry, name: string, help: string, labelNames: string[] = []): Histogram {
+  const existing = registry.getSingleMetric(name) as Histogram | undefined;
+  return existing ?? new Histogram({ name, help, labelNames, buckets: BUCKETS, registers: [registry] });
+}
+
+/** Every label has a fixed or bounded set of values. */
+export class AllocatorMetrics {
+  readonly #grants;
+  readonly #ends;
+  readonly #refusals;
+  readonly #requests;
+  readonly #commits;
+
+  constructor(private readonly registry: Registry) {
+    this.#grants = counter(registry, 'berth_grants_total', 'Reservations granted');
+    this.#ends = counter(registry, 'berth_reservations_ended_total', 'Reservations ended', ['reason']);
+    this.#refusals = counter(registry, 'berth_refusals_total', 'Requests to reserve that were refused', [
+      'code',
+      'reason',
+    ]);
+    this.#requests = histogram(registry, 'berth_request_duration_seconds', 'From arrival to answer', ['verb']);
+    this.#commits = histogram(registry, 'berth_commit_duration_seconds', 'Of one fenced commit to Redis');
+  }
+
+  answered(verb: string, refusal: Failure | undefined, tookMs: number): void {
+    this.#requests.observe({ verb }, tookMs / 1000);
+    if (verb !== 'reserve' || !refusal) return;
+    this.#refusals.inc({ code: refusal.code, reason: refusal.rule?.reason ?? refusal.reasons[0]?.reason ?? 'none' });
+  }
+
+  committed(events: readonly NewEvent[], tookMs: number): void {
+    this.#commits.observe(tookMs / 1000);
+    let grants = 0;
+    for (const { type, reservation } of events) {
+      if (type === 'reservation.granted') grants++;
+      else if (reservation?.state === 'ended') this.#ends.inc({ reason: reservation.reason });
+    }
+    this.#grants.inc(grants);
+  }
+
+  /** The gauges are read from the engine at each scrape, while the term lasts. */
+  follow(term: Term, engine: Engine, batcher: Batcher, ledgerLag: () => number): void {
+    const follow = (name: string, help: string, labels: string[], collect: Parameters<typeof onScrape>[1]): void =>
+      term.onEnd(onScrape(gauge(this.registry, name, help, labels), collect));
+
+    follow('berth_inbound_requests', 'Messages waiting to be decided', [], (metric) =>
+      metric.set(batcher.urgent.size + batcher.ordinary.size),
+    );
+    follow('berth_ledger_lag_events', 'Events committed but not yet in the ledger', [], (metric) =>
+      metric.set(ledgerLag()),
+    );
+    follow('berth_reservations', 'Live reservations', ['environment', 'state'], (metric) => {
+      const loads = engine.loads().sort((a, b) => b.running + b.queued - a.running - a.queued);
+      loads.forEach(({ environment: id, running, queued }, rank) => {
+        const environment = rank < ENVIRONMENTS_SHOWN ? id : '(other)';
+        metric.inc({ environment, state: 'running' }, running);
+        metric.inc({ environment, state: 'queued' }, queued);
+      });
+    });
+    follow('berth_nodes', 'Nodes', ['state'], (metric) => {
+      for (const { state } of engine.knownNodes()) metric.inc({ state });
+    });
+    follow(
+      'berth_resources',
+      'Cores, bytes and devices of nodes that are not offline',
+      ['resource', 'kind'],
+      (metric) => {
+        const nodes = [...engine.knownNodes()].filter(({ state }) => state !== 'offline');
+        const sum = (of: (node: (typeof nodes)[number]) => number): number =>
+          nodes.reduce((total, node) => total + of(node), 0);
+        for (const resource of RESOURCES) {
+          metric.set(
+            { resource, kind: 'total' },
+            sum(({ hardware }) => hardware.totals[resource] ?? 0) / scaleOf(resource),
+          );
+          metric.set({ resource, kind: 'booked' }, sum(({ pool }) => pool.amounts[resource] ?? 0) / scaleOf(resource));
+        }
+        metric.set(
+          { resource: 'vram', kind: 'total' },
+          sum(({ hardware }) => hardware.gpus.reduce((bytes, gpu) => bytes + gpu.memoryBytes, 0)),
+        );
+        metric.set(
+          { resource: 'vram', kind: 'booked' },
+          sum(({ pool }) => [...pool.gpus.values()].reduce((bytes, use) => bytes + use.bytes, 0)),
+        );
+      },
+    );
+  }
+}

@@ -1,0 +1,79 @@
+import {
+  BUILT_IN_PRINCIPALS,
+  compareText,
+  didYouMean,
+  failure,
+  type Failure,
+  LIMITS,
+  type Principal,
+} from '../../libs/model/index.js';
+
+/** A principal may send this many seconds' worth of requests at once. */
+const BURST_SECONDS = 2;
+
+export const withoutSecret = (principal: Principal): Principal => ({ ...principal, passwordHash: '' });
+
+/** Who has a token, and how fast each may ask. */
+export class Principals {
+  changed = false;
+  readonly #stored: Map<string, Principal>;
+  readonly #allowances = new Map<string, { left: number; atMs: number }>();
+
+  constructor(
+    stored: readonly Principal[],
+    private readonly defaultRate: number,
+  ) {
+    this.#stored = new Map(stored.map((principal) => [principal.name, principal]));
+  }
+
+  get stored(): Principal[] {
+    return [...this.#stored.values()];
+  }
+
+  get(name: string): Principal | undefined {
+    return BUILT_IN_PRINCIPALS.get(name) ?? this.#stored.get(name);
+  }
+
+  list(cursor: string): [string, Principal][] {
+    const after = this.stored.filter(({ name }) => name > cursor).sort((a, b) => compareText(a.name, b.name));
+    return after.map((principal) => [principal.name, withoutSecret(principal)]);
+  }
+
+  add(principal: Principal, nowMs: number): Principal | Failure {
+    const { name, role, passwordHash } = principal;
+    const existing = this.get(name);
+    // The same hash means the same request, sent again.
+    if (existing?.passwordHash === passwordHash) return withoutSecret(existing);
+    if (BUILT_IN_PRINCIPALS.has(name)) return failure('conflict', `The name ${name} is Berth's own. Choose another.`);
+    if (existing) return failure('conflict', `${name} has a token already. Revoke it first, or choose another name.`);
+    if (this.#stored.size >= LIMITS.principals)
+      return failure('conflict', `A cluster has at most ${LIMITS.principals} tokens.`);
+    const added = { ...principal, exec: principal.exec || role === 'admin', createdMs: nowMs };
+    this.#stored.set(name, added);
+    this.changed = true;
+    return withoutSecret(added);
+  }
+
+  remove(name: string): Principal | Failure {
+    const principal = this.#stored.get(name);
+    if (BUILT_IN_PRINCIPALS.has(name)) return failure('conflict', `${name} is built in, and cannot be revoked.`);
+    if (!principal)
+      return failure('not_found', `There is no token ${name}${didYouMean(name, [...this.#stored.keys()]) || '.'}`);
+    this.#stored.delete(name);
+    this.#allowances.delete(name);
+    this.changed = true;
+    return withoutSecret(principal);
+  }
+
+  /** Counts a request. Returns the principal's rate if this one is over it. */
+  overRate({ name, requestsPerSecond }: Principal, nowMs: number): number | undefined {
+    const rate = requestsPerSecond || this.defaultRate;
+    const allowance = this.#allowances.get(name) ?? { left: Infinity, atMs: nowMs };
+    allowance.left = Math.min(BURST_SECONDS * rate, allowance.left + ((nowMs - allowance.atMs) * rate) / 1000);
+    allowance.atMs = nowMs;
+    this.#allowances.set(name, allowance);
+    if (allowance.left < 1) return rate;
+    allowance.left--;
+    return undefined;
+  }
+}

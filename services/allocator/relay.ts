@@ -1,0 +1,102 @@
+import { EventStream } from '../../libs/bus/index.js';
+import { type ClusterConfig, codecs, FatalError, messageOf } from '../../libs/model/index.js';
+import type { Term } from '../../libs/runtime/index.js';
+import { loadLedgerPosition, newestSeq, readOutbox, trimOutbox } from '../../libs/store/index.js';
+
+const POLL_MS = 500;
+/** Lets the events of several commits share a read and an acknowledgement. */
+const LINGER_MS = 20;
+const BATCHES_PER_READ = 64;
+const EVENTS_PER_APPEND = 1024;
+const UPKEEP_MS = 1000;
+
+/** Copies the outbox to JetStream, in order. A fault of the stream delays events, and does not stop grants. */
+export class Relay {
+  /** Events that are committed but not yet in the ledger. */
+  ledgerLag = 0;
+  /** The stream's last position and the seq of the event there. Unknown after any failure. */
+  #end?: { position: number; seq: number };
+  #unsavedConfig?: ClusterConfig;
+  #config?: ClusterConfig;
+  #problem = '';
+  readonly #wake: () => void;
+
+  constructor(private readonly term: Term) {
+    this.#wake = term.repeat(POLL_MS, () => this.#attempt(() => this.#copy()), LINGER_MS);
+    term.listen(term.bus.subjects.internal('outbox'), this.#wake);
+    term.repeat(UPKEEP_MS, () => this.#upkeep());
+  }
+
+  /** The outbox has events up to `seq`. */
+  reach(seq: number): void {
+    if (seq !== this.#end?.seq) this.#wake();
+  }
+
+  /** Tries at once, so that an acknowledged change normally outlives Redis; if that fails, it goes on trying. */
+  async saveConfig(config: ClusterConfig): Promise<void> {
+    this.#unsavedConfig = this.#config = config;
+    await this.#attempt(() => this.#flushConfig());
+  }
+
+  async #flushConfig(): Promise<void> {
+    const config = this.#unsavedConfig;
+    if (config && this.term.active) await this.term.stream.saveConfig(config);
+    if (this.#unsavedConfig === config) this.#unsavedConfig = undefined;
+  }
+
+  async #attempt(work: () => Promise<boolean | void>): Promise<boolean | void> {
+    try {
+      const more = await work();
+      this.#problem = '';
+      return more;
+    } catch (error) {
+      if (error instanceof FatalError) throw error;
+      this.#end = undefined;
+      if (this.term.active && this.#problem !== messageOf(error)) {
+        this.term.log.warn(
+          { problem: (this.#problem = messageOf(error)) },
+          'Cannot write to the event stream; trying again',
+        );
+      }
+    }
+  }
+
+  /** An acknowledgement is not an fsync, so only the stream itself knows where it ends. */
+  async #findEnd(): Promise<{ position: number; seq: number }> {
+    const { bus, settings, store, stream } = this.term;
+    await EventStream.open(bus, settings);
+    this.#unsavedConfig = this.#config;
+    const { last: position } = await stream.extent();
+    // A stream that retention has emptied had everything that the ledger has.
+    const seq = (await stream.at(position))?.seq ?? (position > 0 ? (await loadLedgerPosition(store)).seq : 0);
+    return { position, seq };
+  }
+
+  async #copy(): Promise<boolean> {
+    const { bus, store, stream } = this.term;
+    const end = (this.#end ??= await this.#findEnd());
+    await this.#flushConfig();
+    const events = await readOutbox(store, end.seq, BATCHES_PER_READ);
+    for (let start = 0; start < events.length && this.term.active; start += EVENTS_PER_APPEND) {
+      const some = events.slice(start, start + EVENTS_PER_APPEND);
+      const messages = some.map(({ seq, type, bytes }) => ({
+        type,
+        bytes: Buffer.concat([codecs.EventHeader.encode({ seq, cluster: bus.cluster }), bytes]),
+      }));
+      await stream.append(messages, end.position);
+      [end.position, end.seq] = [end.position + some.length, some.at(-1)!.seq];
+      this.term.publish(bus.subjects.internal('stream'));
+    }
+    if (events.length > 0) this.#wake();
+    return events.length >= EVENTS_PER_APPEND;
+  }
+
+  async #upkeep(): Promise<void> {
+    const { store, settings } = this.term;
+    const [newest, { seq: folded }] = await Promise.all([newestSeq(store), loadLedgerPosition(store)]);
+    // Across a jump in seq the difference is no count, and the ledger is past it as soon as it reads the reset.
+    const jumped = newest - folded > 1e12;
+    this.ledgerLag = jumped ? 0 : Math.max(0, newest - folded);
+    if (this.#end) await trimOutbox(store, Math.min(folded, this.#end.seq), settings.outboxRetentionMs);
+  }
+}

@@ -1,0 +1,123 @@
+import type { Registry } from 'prom-client';
+import { parseNodeSubject } from '../../libs/bus/index.js';
+import {
+  codecs,
+  didYouMean,
+  type Echoes,
+  type Empty,
+  failure,
+  type Failure,
+  field,
+  heartbeatSchema,
+  type NodeRemoval,
+  validate,
+} from '../../libs/model/index.js';
+import {
+  counter,
+  Doorkeeper,
+  gauge,
+  lead,
+  onScrape,
+  type Service,
+  type ServiceContext,
+  type Term,
+} from '../../libs/runtime/index.js';
+import { lastNodeChange, loadNodes } from '../../libs/store/index.js';
+import { type Desk, serveAnnouncements } from './announcements.js';
+import { Roster } from './roster.js';
+import { Writer } from './writer.js';
+
+const SWEEPS_PER_HEARTBEAT = 5;
+const ECHOES_PER_MESSAGE = 5000;
+
+/** Folds heartbeats, passes their assignment versions on to the allocator, and notices who has gone silent. */
+function followHeartbeats({ term, roster, writer, doorkeeper }: Desk, metrics: Registry): void {
+  const { bus, settings } = term;
+  const heartbeats = counter(metrics, 'berth_heartbeats_total', 'Heartbeats heard');
+  let echoes: Echoes = { nodes: [], versions: [] };
+  const passOn = (): void => {
+    heartbeats.inc(echoes.nodes.length);
+    if (echoes.nodes.length > 0) term.publish(bus.subjects.internal('echoes'), codecs.Echoes.encode(echoes));
+    echoes = { nodes: [], versions: [] };
+  };
+
+  term.listen(bus.subjects.fromAgent('*', '*', 'heartbeat'), ({ subject, data }) => {
+    const { principal, node } = parseNodeSubject(subject);
+    if (!doorkeeper.known(principal) || (roster.get(node)?.principal ?? principal) !== principal) return;
+    const heartbeat = validate(heartbeatSchema, codecs.Heartbeat.decode(data));
+    if (!roster.hear(node, heartbeat, Date.now())) {
+      return term.publish(bus.subjects.toAgent(principal, validate(field.subjectToken, node), 'announce'));
+    }
+    if (roster.hasUrgentChanges) writer.soon();
+    echoes.versions.push(heartbeat.assignmentVersion);
+    if (echoes.nodes.push(node) >= ECHOES_PER_MESSAGE) passOn();
+  });
+
+  const sweepMs = settings.heartbeatMs / SWEEPS_PER_HEARTBEAT;
+  let sweptAt = performance.now();
+  term.repeat(sweepMs, async () => {
+    await bus.flush();
+    const now = performance.now();
+    // Time in which NATS or this process was stalled is not held against any node.
+    roster.advance(Math.min(now - sweptAt, 1.5 * sweepMs), Date.now());
+    sweptAt = now;
+    if (roster.hasUrgentChanges) writer.soon();
+    passOn();
+  });
+}
+
+async function removeNode({ roster, writer }: Desk, { id, force }: NodeRemoval): Promise<Empty | Failure> {
+  const exact = roster.get(id);
+  const [node, ...others] = exact ? [exact] : roster.records().filter(({ spec }) => spec.name === id);
+  if (!node)
+    return failure(
+      'not_found',
+      `There is no node ${id}${
+        didYouMean(
+          id,
+          roster.records().map(({ spec }) => spec.name),
+        ) || '.'
+      }`,
+    );
+  if (others.length > 0)
+    return failure('conflict', `${others.length + 1} nodes are named ${id}. Use an id from \`berth nodes\`.`);
+  if (node.liveness === 'online' && !force) {
+    return failure(
+      'conflict',
+      `The agent of ${node.spec.name} is running, and would join again. Stop it first, or use --force.`,
+    );
+  }
+  roster.remove(node.id, Date.now());
+  await writer.stored();
+  return {};
+}
+
+function followMeasuredUse(term: Term, roster: Roster, metrics: Registry): void {
+  const metric = gauge(metrics, 'berth_gpu_memory_bytes', 'GPU memory in use on online nodes', ['kind']);
+  const collect = (): void => {
+    const gpus = roster.records().flatMap(({ liveness, readings }) => (liveness === 'online' ? readings.gpus : []));
+    metric.set(
+      { kind: 'measured' },
+      gpus.reduce((sum, { usedBytes = 0 }) => sum + usedBytes, 0),
+    );
+    metric.set(
+      { kind: 'foreign' },
+      gpus.reduce((sum, { foreignBytes = 0 }) => sum + foreignBytes, 0),
+    );
+  };
+  term.onEnd(onScrape(metric, collect));
+}
+
+/** Folds announcements and heartbeats into node records, and decides who is alive, whenever it leads. */
+export function startRegistry(context: ServiceContext): Service {
+  return lead('registry', context, async (term) => {
+    const roster = new Roster(term.settings);
+    await loadNodes(term.store, (record) => roster.load(record));
+    const writer = new Writer(term, roster, await lastNodeChange(term.store));
+    const desk = { term, roster, writer, doorkeeper: await Doorkeeper.open(term) };
+    serveAnnouncements(desk);
+    followHeartbeats(desk, context.metrics);
+    followMeasuredUse(term, roster, context.metrics);
+    desk.doorkeeper.serve('remove-node', (removal) => removeNode(desk, removal));
+  });
+}

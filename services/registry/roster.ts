@@ -1,0 +1,186 @@
+import {
+  type Announcement,
+  canonicalJson,
+  type EventType,
+  formatDuration,
+  type Heartbeat,
+  type Liveness,
+  mergeReadings,
+  type NewEvent,
+  type NodeRecord,
+  type Readings,
+} from '../../libs/model/index.js';
+import type { Settings } from '../../libs/runtime/index.js';
+import { altersDecisions } from './readings.js';
+
+const NO_READINGS: Readings = { gpus: [] };
+/** Readings that alter no decision are stored once in this many heartbeats. */
+const ROUTINE_HEARTBEATS = 1.5;
+/** Heartbeats have jitter, so the last one that may be missed is given half an interval more. */
+const JITTER_ALLOWANCE = 0.5;
+
+interface Entry {
+  record: NodeRecord;
+  /** The highest counter heard from its instance. */
+  counter: number;
+  /** These two are on the roster's own clock. */
+  heardAt: number;
+  storedAt: number;
+  /** The readings that the allocator has. */
+  passedOn: Readings;
+  /** The last instance that was refused for copying this node's id. */
+  rejected?: string;
+}
+
+export class RosterChanges {
+  /** By node id; undefined for one that was removed. */
+  readonly records = new Map<string, NodeRecord | undefined>();
+  /** Those that the allocator must hear of. */
+  readonly decisive = new Set<string>();
+  readonly events: NewEvent[] = [];
+}
+
+/** Who is there and who is alive. It does no I/O, and no agent's clock reaches it. */
+export class Roster {
+  readonly #entries = new Map<string, Entry>();
+  #changes = new RosterChanges();
+  /** How long the registry has been able to hear in this term. */
+  #hearingMs = 0;
+
+  constructor(private readonly settings: Pick<Settings, 'heartbeatMs' | 'missedHeartbeats' | 'offlineAfterMs'>) {}
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  get(id: string): NodeRecord | undefined {
+    return this.#entries.get(id)?.record;
+  }
+
+  records(): NodeRecord[] {
+    return Array.from(this.#entries.values(), ({ record }) => record);
+  }
+
+  takeChanges(): RosterChanges {
+    const changes = this.#changes;
+    this.#changes = new RosterChanges();
+    return changes;
+  }
+
+  /** Its deadlines start afresh. */
+  load(record: NodeRecord): Entry {
+    const now = this.#hearingMs;
+    const entry = { record, counter: record.counter, heardAt: now, storedAt: now, passedOn: record.readings };
+    this.#entries.set(record.id, entry);
+    return entry;
+  }
+
+  /** The caller has made sure that no other live agent has this id. */
+  announce(
+    principal: string,
+    id: string,
+    { spec, heartbeat }: Announcement,
+    needsApproval: boolean,
+    nowMs: number,
+  ): void {
+    const { instance, bootCount, counter, readings = NO_READINGS } = heartbeat;
+    const known = this.#entries.get(id);
+    const before = known?.record;
+    if (known && before?.instance === instance) {
+      if (counter <= known.counter) return;
+      if (canonicalJson(spec) === canonicalJson(before.spec)) return void this.hear(id, heartbeat, nowMs);
+    }
+    const entry = this.load({
+      id,
+      principal,
+      spec,
+      readings: mergeReadings(before?.readings ?? NO_READINGS, readings, spec.gpus),
+      liveness: 'online',
+      sinceMs: before?.liveness === 'online' ? before.sinceMs : nowMs,
+      bootCount,
+      instance,
+      needsApproval: before?.needsApproval ?? needsApproval,
+      counter,
+    });
+    this.#store(entry, true);
+    if (!before) this.#tell(entry, 'node.joined', nowMs, needsApproval ? 'It awaits approval.' : '');
+    else if (before.liveness !== 'online') this.#tell(entry, 'node.online', nowMs);
+    else this.#tell(entry, 'node.updated', nowMs, before.instance === instance ? '' : 'Its agent restarted.');
+  }
+
+  /** Returns false if the sender is not the node's present agent, and must announce itself. */
+  hear(id: string, heartbeat: Heartbeat, nowMs: number): boolean {
+    const entry = this.#entries.get(id);
+    if (entry?.record.instance !== heartbeat.instance || entry.record.bootCount !== heartbeat.bootCount) return false;
+    if (heartbeat.counter <= entry.counter) return true;
+    [entry.counter, entry.heardAt] = [heartbeat.counter, this.#hearingMs];
+    if (heartbeat.readings) {
+      const readings = mergeReadings(entry.record.readings, heartbeat.readings, entry.record.spec.gpus);
+      entry.record = { ...entry.record, readings, counter: heartbeat.counter };
+      const decisive = altersDecisions(readings, entry.passedOn);
+      if (decisive || this.#hearingMs - entry.storedAt >= ROUTINE_HEARTBEATS * this.settings.heartbeatMs)
+        this.#store(entry, decisive);
+    }
+    this.#become(entry, 'online', nowMs);
+    return true;
+  }
+
+  reject(id: string, instance: string, message: string, nowMs: number): void {
+    const entry = this.#entries.get(id);
+    if (!entry || entry.rejected === instance) return;
+    entry.rejected = instance;
+    this.#tell(entry, 'node.rejected', nowMs, message);
+  }
+
+  remove(id: string, nowMs: number): void {
+    const entry = this.#entries.get(id);
+    if (!entry) return;
+    this.#entries.delete(id);
+    this.#changes.records.set(id, undefined);
+    this.#changes.decisive.add(id);
+    this.#tell(entry, 'node.removed', nowMs);
+  }
+
+  /** `heardMs` more have passed in which heartbeats could have arrived. */
+  advance(heardMs: number, nowMs: number): void {
+    const { heartbeatMs, missedHeartbeats, offlineAfterMs } = this.settings;
+    const unreachableAfterMs = (missedHeartbeats + JITTER_ALLOWANCE) * heartbeatMs;
+    this.#hearingMs += heardMs;
+    for (const entry of this.#entries.values()) {
+      const silentMs = this.#hearingMs - entry.heardAt;
+      if (silentMs < unreachableAfterMs || entry.record.liveness === 'offline') continue;
+      const liveness =
+        entry.record.liveness === 'unreachable' && silentMs >= offlineAfterMs ? 'offline' : 'unreachable';
+      this.#become(
+        entry,
+        liveness,
+        nowMs,
+        `Nothing was heard for ${formatDuration(Math.round(silentMs / 100) * 100)}.`,
+      );
+    }
+  }
+
+  #become(entry: Entry, liveness: Liveness, nowMs: number, message = ''): void {
+    if (entry.record.liveness === liveness) return;
+    entry.record = { ...entry.record, liveness, sinceMs: nowMs, counter: entry.counter };
+    this.#store(entry, true);
+    this.#tell(entry, `node.${liveness}`, nowMs, message);
+  }
+
+  #store(entry: Entry, decisive: boolean): void {
+    const { record } = entry;
+    this.#changes.records.set(record.id, record);
+    entry.storedAt = this.#hearingMs;
+    if (!decisive) return;
+    this.#changes.decisive.add(record.id);
+    entry.passedOn = record.readings;
+  }
+
+  get hasUrgentChanges(): boolean {
+    return this.#changes.decisive.size + this.#changes.events.length > 0;
+  }
+
+  #tell({ record: { id, spec } }: Entry, type: EventType, nowMs: number, message = ''): void {
+    this.#changes.events.push({ timeMs: nowMs, type, node: { id, name: spec.name, gpu: '' }, message });
+  }
+}
