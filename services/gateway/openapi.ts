@@ -64,15 +64,16 @@ function operation(route: Route): object {
 
 /** Without `id`, which the path gives. */
 function inputSchema({ input }: Route): Schema {
-  const {
-    $schema,
-    properties,
-    required = [],
-    ...rest
-  } = z.toJSONSchema(input, { io: 'input', unrepresentable: 'any' });
+  const whole = z.toJSONSchema(input, { io: 'input', unrepresentable: 'any', override: dropUnicodePattern });
+  const { $schema, properties, required = [], ...rest } = whole;
   const { id, ...others } = properties ?? {};
   const needed = required.filter((name) => name !== 'id');
   return { ...rest, properties: others, ...(needed.length > 0 && { required: needed }) };
+}
+
+/** The regular expressions of several languages, Python's among them, cannot read a Unicode class. */
+function dropUnicodePattern({ jsonSchema }: { jsonSchema: Schema }): void {
+  if (jsonSchema.pattern?.includes('\\p{')) delete jsonSchema.pattern;
 }
 
 function parameters({ path, hasBody, alsoInQuery = [], headers = {} }: Route, input: Schema): object[] {

@@ -1,6 +1,10 @@
 // The gateway against NATS alone: a token that NATS accepts gets as far as `unavailable`, since no service runs.
+import { once } from 'node:events';
+import https from 'node:https';
+import { json } from 'node:stream/consumers';
 import { Registry } from 'prom-client';
 import { expect, onTestFinished, test } from 'vitest';
+import { ensureCertificate } from '../../infra/certificate.js';
 import { startNatsServer } from '../../infra/nats-server.js';
 import { hashPassword } from '../../infra/nats-users.js';
 import { createLog } from '../../libs/runtime/log.js';
@@ -85,6 +89,16 @@ test('health and readiness need no token', async () => {
   expect(await statuses()).toEqual([200, 503]);
   ready = true;
   expect(await statuses()).toEqual([200, 200]);
+});
+
+test('with a certificate it serves HTTPS, and reaches NATS over TLS', async () => {
+  const [dir, log] = [tempDir(), recordingLog()];
+  const tls = await ensureCertificate({ dir, hosts: [], log });
+  const server = stopAfterTest(await startNatsServer({ dir, port: 0, users: [userOf('ann')], tls, log }));
+  const { url } = await gateway(server.url, { tls, ca: tls.certPem });
+  const options = { ca: tls.certPem, headers: { authorization: `Bearer ${tokenOf('ann')}` } };
+  const [response] = await once(https.get(`${url}/v1/nodes`, options), 'response');
+  expect((await json(response)).error.message).toContain('NATS is up');
 });
 
 test('a port in use is named, with the way out', async () => {
