@@ -1,6 +1,7 @@
 // Server-sent events. A page is fetched only once the reader has taken the last, so nothing piles up here.
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   BerthError,
   type EventPage,
@@ -17,6 +18,8 @@ import type { Call } from './routes.js';
 /** Also how often a quiet stream shows that it is alive. */
 const POLL_MS = 10_000;
 const PAGE_EVENTS = 256;
+/** Lets events gather, so that a busy cluster is not asked once for each. */
+const GATHER_MS = 25;
 
 const { wait: _wait, limit: _limit, ...streamFields } = eventQueryDocument.in.shape;
 export const streamQuery = fields(streamFields);
@@ -68,6 +71,7 @@ async function follow({ session, reply, metrics }: Call, query: EventQuery, firs
         if (!closed.signal.aborted) metrics.slowReaders.inc();
         return void response.destroy();
       }
+      if (page.caughtUp) await sleep(GATHER_MS);
       position = page.next;
       const next = session.caller.send('events', { ...resumed(query, position), waitMs: POLL_MS });
       page = await unlessAborted(next, closed.signal);

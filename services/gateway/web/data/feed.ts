@@ -53,8 +53,10 @@ export class Feed {
     this.#heardMs = Date.now();
     this.#batch = [];
     this.generation.set(this.generation.get() + 1);
-    const backlog = await page({ after: Math.max(0, newest - BACKLOG_EVENTS) }).catch(() => page({}));
-    this.recent.set(backlog.items.filter(({ seq }) => seq <= newest).reverse());
+    // Where fewer are kept, the oldest will do, unless they do not reach the present.
+    const oldest = (): Promise<EventView[]> => page({}).then(({ items, next }) => (next >= newest ? items : []));
+    const backlog = await page({ after: Math.max(0, newest - BACKLOG_EVENTS) }).then(({ items }) => items, oldest);
+    this.recent.set(backlog.filter(({ seq }) => seq <= newest).reverse());
   }
 
   async #follow(signal: AbortSignal): Promise<void> {
