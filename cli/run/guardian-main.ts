@@ -47,7 +47,8 @@ for await (const line of createInterface({ input: process.stdin })) {
   ward = { ...ward, ...(JSON.parse(line) as Ward) };
   heardAtMs = performance.now();
   safeUntilMs = heardAtMs + (ward.ttlMs || Infinity) / 2;
-  timer ??= setInterval(() => void standIn(ward!), signOfLifeMs(ward.ttlMs));
+  // Input is read before an immediate runs, so a stall of this process does not pass for the other's silence.
+  timer ??= setInterval(() => setImmediate(() => void standIn(ward!)), signOfLifeMs(ward.ttlMs));
 }
 if (ward?.id) {
   await stopCommand(ward, DEFAULT_GRACE_MS);

@@ -21,15 +21,25 @@ export const signOfLifeMs = (ttlMs: number): number => Math.min(1000, (ttlMs || 
 /** The process that looks after the command and its reservation if this one is killed or suspended. */
 export class Guardian {
   private readonly process: ChildProcessByStdio<Writable, null, null>;
+  private signs = { lastMs: performance.now(), beforeMs: performance.now() };
 
-  constructor(ward: Ward) {
+  constructor(readonly ward: Ward) {
     const args = ['--max-semi-space-size=1', builtScript('cli/run/guardian-main.js')];
     this.process = spawn(process.execPath, args, { cwd: '/', detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
     // Without a guardian the lease still runs out.
     this.process.on('error', () => undefined).unref();
     (this.process.stdin as Socket).on('error', () => undefined).unref();
     this.tell(ward);
-    setInterval(() => this.tell({}), signOfLifeMs(ward.ttlMs)).unref();
+    setInterval(() => {
+      this.signs = { lastMs: performance.now(), beforeMs: this.signs.lastMs };
+      this.tell({});
+    }, signOfLifeMs(ward.ttlMs)).unref();
+  }
+
+  /** Whether the guardian has just been standing in. */
+  wasJustSuspended(): boolean {
+    const isAlive = this.process.exitCode === null && this.process.signalCode === null;
+    return isAlive && performance.now() - this.signs.beforeMs > this.ward.ttlMs / 3;
   }
 
   tell(news: Partial<Ward>): void {

@@ -9,6 +9,7 @@ import {
   messageOf,
   type RequestDocument,
   requestDocument,
+  type ReservationView,
   validate,
 } from '../../libs/model/index.js';
 import { readCpu } from '../../services/agent/detect/cpu.js';
@@ -20,6 +21,7 @@ import { type ConnectionFlags, connectOptions } from '../connection.js';
 import { isJson, note, print } from '../output.js';
 import { Child, SignalRelay } from './child.js';
 import { Guardian } from './guardian.js';
+import { KeptLease } from './kept-lease.js';
 import { noteQueued, patiently } from './waiting.js';
 
 const DEFAULT_TTL_MS = 30_000;
@@ -31,36 +33,51 @@ export async function runLocally(berth: Berth, document: RequestDocument, flags:
   const { command, members, nodes, ttlMs = DEFAULT_TTL_MS } = validate(requestDocument, document);
   if (members > 1) throw new BerthError('invalid', 'A gang spans several nodes, so it needs --remote.');
   const { command: _argv, cwd: _cwd, env: _env, ...asked } = document;
-  const request = { ...asked, ttl: asked.ttl ?? DEFAULT_TTL_MS / 1000, nodes: await localNodes(berth, nodes) };
-
   const mark = randomUUID();
+  const request = {
+    ...asked,
+    key: asked.key || mark,
+    ttl: asked.ttl ?? DEFAULT_TTL_MS / 1000,
+    nodes: await localNodes(berth, nodes),
+  };
+
   const relay = new SignalRelay();
   const guardian = new Guardian({ connection: resolveConnection(connectOptions(flags)), mark, ttlMs });
-  const lease = await patiently(request, (patient) =>
-    berth.hold(patient, {
-      signal: relay.whileWaiting,
-      onQueued(reservation) {
-        guardian.tell({ id: reservation.id });
-        noteQueued(reservation);
-      },
-    }),
-  );
-  guardian.tell({ id: lease.id });
+  const lease = await patiently(request, (patient) => hold(berth, patient, guardian, relay.whileWaiting));
 
   let exitCode: number | undefined;
   try {
-    const cores = await coresFor(berth, lease);
+    const cores = await coresFor(berth, lease.current);
     relay.whileWaiting.throwIfAborted();
-    lease.signal.throwIfAborted();
-    const child = startChild(command!, lease, cores, mark);
+    lease.lost.throwIfAborted();
+    const child = startChild(command!, lease.current, cores, mark);
     relay.forwardTo(child);
     guardian.tell({ first: child.first });
     exitCode = await waitForEnd(child, lease, ttlMs);
-    lease.signal.throwIfAborted();
+    lease.lost.throwIfAborted();
     return exitCode;
   } finally {
     await release(lease, exitCode, guardian);
   }
+}
+
+async function hold(
+  berth: Berth,
+  request: RequestDocument,
+  guardian: Guardian,
+  signal: AbortSignal,
+): Promise<KeptLease> {
+  const onQueued = (reservation: ReservationView): void => {
+    guardian.tell({ id: reservation.id });
+    noteQueued(reservation);
+  };
+  const lease = await berth.hold(request, { signal, onQueued });
+  guardian.tell({ id: lease.id });
+  return new KeptLease(lease, {
+    wasJustSuspended: () => guardian.wasJustSuspended(),
+    holdAgain: () => berth.hold(request),
+    ttlMs: guardian.ward.ttlMs,
+  });
 }
 
 async function localNodes(berth: Berth, wanted: string[]): Promise<string[]> {
@@ -89,30 +106,30 @@ function startChild({ argv, cwd, env }: Command, lease: Lease, cores: number[], 
   return new Child(onCores(withPort(argv, ports), cores), { cwd: cwd || undefined, env: variables }, mark);
 }
 
-async function waitForEnd(child: Child, lease: Lease, ttlMs: number): Promise<number> {
-  lease.report({ phase: 'running' }).catch(() => undefined);
+async function waitForEnd(child: Child, lease: KeptLease, ttlMs: number): Promise<number> {
+  lease.current.report({ phase: 'running' }).catch(() => undefined);
   const stopInTime = (): void => {
     // A reservation that is being taken back waits for this holder until its last lease runs out.
     const leaseMs = ttlMs || Infinity;
-    const isAwaited = lease.reservation.state === 'stopping';
+    const isAwaited = lease.current.reservation.state === 'stopping';
     const lostMs = Math.min(LOST_GRACE.longestMs, leaseMs * LOST_GRACE.partOfTtl);
     void child.tree.stop(isAwaited ? Math.min(DEFAULT_GRACE_MS, leaseMs / 2) : lostMs);
   };
-  lease.signal.addEventListener('abort', stopInTime);
+  lease.lost.addEventListener('abort', stopInTime);
   const exitCode = await child.exited;
   await child.tree.stop(DEFAULT_GRACE_MS);
-  lease.signal.removeEventListener('abort', stopInTime);
+  lease.lost.removeEventListener('abort', stopInTime);
   return exitCode;
 }
 
 /** The command's exit code matters more than a release that failed, which the guardian tries again. */
-async function release(lease: Lease, exitCode: number | undefined, guardian: Guardian): Promise<void> {
-  const wasLost = lease.signal.aborted;
+async function release(lease: KeptLease, exitCode: number | undefined, guardian: Guardian): Promise<void> {
+  const wasLost = lease.lost.aborted;
   try {
-    const ended = await lease.release({ exitCode });
+    const ended = await lease.current.release({ exitCode });
     guardian.dismiss();
     if (isJson() && exitCode !== undefined && !wasLost) print(ended, String);
   } catch (error) {
-    note(`berth: ${lease.id} is not released yet: ${messageOf(error)}`);
+    note(`berth: ${lease.current.id} is not released yet: ${messageOf(error)}`);
   }
 }
