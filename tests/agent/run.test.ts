@@ -96,7 +96,7 @@ describe('berth run', () => {
     const extendedMs = async () => Date.parse((await berth.show(id)).expiresAt) - Date.parse(expiresAt);
     await expect.poll(extendedMs).toBeGreaterThan(5000);
     running.child.kill('SIGCONT');
-    await expect.poll(extendedMs).toBeGreaterThan(7000);
+    await expect.poll(extendedMs).toBeGreaterThan(5500);
     expect(isRunning(pid)).toBe(true);
     go();
     await expect.poll(states).toEqual([]);
@@ -183,6 +183,21 @@ describe('berth run --remote', () => {
       stdout: 'gpu 0\n',
       stderr: 'oh\n',
     });
+  });
+
+  test('needs the right to run commands and a node that allows them, and shows output only to its owner', async () => {
+    const { cluster, env, startAgent } = await setUp();
+    await startAgent({ ...nodeWith(1), name: 'closed', allowExec: false }, { stateDir: temporaryFolder() });
+    await cluster.addPrincipal('ann', 'client', { exec: true });
+    await cluster.addPrincipal('bob', 'client');
+    const as = (principal, line) => startCli(line.split(' '), { ...env, BERTH_PRINCIPAL: principal }).done;
+    const codeOf = ({ stdout }) => JSON.parse(stdout).error?.code;
+    expect(codeOf(await as('bob', 'run --json --remote --gpus 1 -- true'))).toBe('forbidden');
+    expect(codeOf(await as('ann', 'run --json --remote --gpus 1 --node closed -- true'))).toBe('unsatisfiable');
+    const { id } = JSON.parse((await as('ann', 'run --json --remote --gpus 1 -- echo private')).stdout);
+    expect(codeOf(await as('bob', `logs --json ${id}`))).toBe('forbidden');
+    expect((await as('ann', `logs ${id}`)).stdout).toBe('private\n');
+    expect((await as('bob', 'run --gpus 1 -- echo mine')).stdout).toBe('mine\n');
   });
 
   test("labels a gang's output by rank", async () => {

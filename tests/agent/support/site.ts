@@ -24,7 +24,13 @@ export function useSite() {
       node,
       /** Resolves once the node can be given work, or has been refused. */
       async startAgent(document, options) {
-        const agent = await startAgent({ bus: await cluster.bus('local'), config: configOf(document), stateDir, log, ...options });
+        const agent = await startAgent({
+          bus: await cluster.bus('local'),
+          config: configOf(document),
+          stateDir,
+          log,
+          ...options,
+        });
         onTestFinished(() => agent.stop());
         const refusal = await Promise.race([agent.ready, agent.refused]);
         if (!refusal) await expect.poll(() => node(agent.nodeId)).toMatchObject({ state: 'online', synced: true });
