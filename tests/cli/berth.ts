@@ -16,6 +16,7 @@ export function cliWith(env) {
     return result;
   };
   return {
+    home: env.BERTH_HOME,
     start,
     run,
     json,
