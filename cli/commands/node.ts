@@ -61,7 +61,7 @@ export function register(program: Command): void {
     remove,
     ({ removed }) => `${removed} is removed.`,
     '--force',
-  ).option('--force', 'even if its agent is running');
+  ).option('--force', 'even if it still counts as online');
 }
 
 const cordon = (berth: Berth, id: string, { gpu, reason }: Flags): Promise<NodeView> =>

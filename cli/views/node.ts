@@ -4,8 +4,9 @@ import { formatBytes } from '../../libs/model/units.js';
 import { amount, clock, decimal, facts, listing, pairs, paragraphs } from '../layout.js';
 
 export function renderNodes(nodes: NodeView[]): string {
+  const { compare } = new Intl.Collator('en', { numeric: true });
   return listing(
-    nodes,
+    nodes.toSorted((a, b) => compare(a.name, b.name)),
     {
       NAME: (node) => node.name,
       STATE: (node) => node.state,
