@@ -3,6 +3,7 @@ import { type Commands, runProgram } from './program.js';
 
 /** In the order of `--help`. Only the module of the command that was named is loaded. */
 const COMMANDS: Commands = {
+  up: () => import('./commands/up.js'),
   agent: () => import('./commands/agent.js'),
   doctor: () => import('./commands/doctor.js'),
   run: () => import('./commands/run.js'),

@@ -14,17 +14,23 @@ export interface RedisServerOptions {
   /** 0 picks a free one, which restarts keep. */
   port: number;
   password: string;
+  /** Unlimited without it. */
+  maxMemoryBytes?: number;
   log: Log;
 }
 
 /** The server's `url` holds the password, so it is not for logs. */
-export async function startRedisServer({ dir, port, password, log }: RedisServerOptions): Promise<PrivateServer> {
+export async function startRedisServer(options: RedisServerOptions): Promise<PrivateServer> {
+  const { dir, port, password, maxMemoryBytes = 0, log } = options;
   if (!password) throw new Error('Redis needs a password: without one, every user of this machine could change it.');
   const binary = await findBinary('redis-server', log);
   // Only the hash is written, because Redis prints a line of its configuration that it cannot read.
   const user = `user default on #${createHash('sha256').update(password).digest('hex')} ~* &* +@all`;
   return onPort(LOOPBACK, port, async (chosenPort) => {
-    const command = prepareRedis(binary, { dir: path.resolve(dir), port: chosenPort }, [user]);
+    const command = prepareRedis(binary, { dir: path.resolve(dir), port: chosenPort }, [
+      user,
+      `maxmemory ${maxMemoryBytes}`,
+    ]);
     const url = `redis://:${encodeURIComponent(password)}@${LOOPBACK}:${chosenPort}`;
     const first = await new ServerProcess(command).ready();
     return new Supervisor(first, { command, url, warningLine: /\d # /, log });

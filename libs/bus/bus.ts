@@ -1,4 +1,13 @@
-import { connect, type ConnectionOptions, ErrorCode, Events, type NatsConnection, NatsError } from 'nats';
+import { checkServerIdentity } from 'node:tls';
+import {
+  connect,
+  type ConnectionOptions,
+  ErrorCode,
+  Events,
+  type NatsConnection,
+  NatsError,
+  type TlsOptions,
+} from 'nats';
 import { BerthError, identitySchema, messageOf, parseToken, SERVICE, validate } from '../model/index.js';
 import { Requests } from './requests.js';
 import { Subjects } from './subjects.js';
@@ -45,6 +54,14 @@ function credentials(url: URL | undefined, user: string, token: string | undefin
   return token ? { user, pass: token } : {};
 }
 
+/** A server that holds the very certificate that is trusted is the right one, under whatever name it was reached. */
+function trusting(ca: string | undefined): TlsOptions {
+  const trusted = ca?.replace(/\s/g, '') ?? '';
+  const check: typeof checkServerIdentity = (host, certificate) =>
+    trusted.includes(`-${certificate.raw.toString('base64')}-`) ? undefined : checkServerIdentity(host, certificate);
+  return { ca, checkServerIdentity: check } as TlsOptions;
+}
+
 const isRefusal = (error: unknown): boolean => error instanceof NatsError && REFUSED_CODES.includes(error.code);
 const refused = (): BerthError => new BerthError('unauthenticated', 'The token was refused: it is wrong or revoked.');
 
@@ -77,7 +94,7 @@ export class Bus {
       const connection = await connect({
         servers: servers.map((url) => url.host),
         ...credentials(servers[0], `${cluster}.${principal}`, token),
-        ...(secure && { tls: { ca } }),
+        ...(secure && { tls: trusting(ca) }),
         inboxPrefix: new Subjects(cluster).inboxPrefix(principal),
         timeout: CONNECT_TIMEOUT_MS,
         waitOnFirstConnect: patient,
@@ -124,6 +141,11 @@ export class Bus {
   /** For good: by `close`, or because the token is no longer accepted. */
   get closed(): boolean {
     return this.connection.isClosed();
+  }
+
+  /** Whether the server asks for a login. */
+  get checksTokens(): boolean {
+    return this.connection.info?.auth_required === true;
   }
 
   get maxPayloadBytes(): number {

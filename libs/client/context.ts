@@ -12,6 +12,9 @@ export interface Context {
   httpUrl?: string;
   token?: string;
   ca?: string;
+  /** The addresses that other machines use, for join strings. */
+  advertised?: { natsUrl: string; httpUrl: string };
+  /** Only `berth up` writes them. */
   pids?: { nats?: number; redis?: number };
 }
 
@@ -30,6 +33,7 @@ const contextSchema: z.ZodType<Context> = z.object({
   httpUrl: z.string().optional(),
   token: z.string().optional(),
   ca: z.string().optional(),
+  advertised: z.object({ natsUrl: z.string(), httpUrl: z.string() }).optional(),
   pids: z.object({ nats: z.number().optional(), redis: z.number().optional() }).optional(),
 });
 
@@ -53,6 +57,9 @@ export function readContext(home?: string): Context | undefined {
     });
   }
 }
+
+/** For showing or handing on: a URL may hold a user and password. */
+export const withoutLogin = (natsUrl: string): string => natsUrl.replace(/(^|\/\/|,)[^,/]*@/g, '$1');
 
 export function encodeJoin({ natsUrl, httpUrl, token, ca }: Context): string {
   return JOIN_PREFIX + Buffer.from(JSON.stringify({ natsUrl, httpUrl, token, ca })).toString('base64url');

@@ -49,7 +49,7 @@ export const settingsDocument = written.transform((settings) => {
 export type Settings = z.output<typeof settingsDocument>;
 export type SettingsDocument = z.input<typeof written>;
 
-const variableOf = (name: string): string => `BERTH_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
+export const variableOf = (name: string): string => `BERTH_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
 
 /** Each setting has a variable, which wins over `document`: BERTH_OFFLINE_AFTER for offlineAfter. */
 export function readSettings(document: SettingsDocument = {}, env = process.env): Settings {

@@ -1,0 +1,120 @@
+// What `berth up` and the lone services are told: flags win over BERTH_* variables, which win over the file.
+import fs from 'node:fs';
+import path from 'node:path';
+import { z } from 'zod';
+import {
+  BerthError,
+  type EnvironmentDocument,
+  environmentsDocument,
+  field,
+  fields,
+  InvalidField,
+  messageOf,
+  type NodeConfig,
+  nodeConfigDocument,
+  validate,
+} from '../../libs/model/index.js';
+import { type SettingsDocument, settingsDocument, variableOf } from '../../libs/runtime/settings.js';
+
+const text = z.string().trim().min(1);
+const port = field.count(65_535);
+const host = text.regex(/^[\w.:-]+$/, 'must be a host name or an IP address, without a port');
+
+const serverFields = {
+  cluster: field.subjectToken.optional(),
+  listen: host.optional(),
+  advertise: host.optional(),
+  natsPort: port.optional(),
+  httpPort: port.optional(),
+  metricsPort: port.optional(),
+  natsUrl: text.optional(),
+  redisUrl: text.optional(),
+  caFile: text.optional(),
+  tlsCert: text.optional(),
+  tlsKey: text.optional(),
+  minFreeDisk: field.size.optional(),
+  redisMaxMemory: field.size.optional(),
+};
+const serverDocument = fields(serverFields);
+const PATHS = ['caFile', 'tlsCert', 'tlsKey'] as const;
+
+const sections = {
+  server: serverDocument.optional(),
+  settings: settingsDocument.optional(),
+  environments: environmentsDocument.shape.environments.optional(),
+};
+
+export type ServerOptions = z.output<typeof serverDocument>;
+
+export interface Config {
+  server: ServerOptions;
+  settings: SettingsDocument;
+  node: NodeConfig;
+  environments: EnvironmentDocument[];
+}
+
+/** The flags have the names of the fields, but for the two URLs. */
+export type ServerFlags = { config?: string; home?: string; nats?: string; redis?: string } & {
+  [Name in keyof ServerOptions]?: string;
+};
+
+export async function readConfig(flags: ServerFlags): Promise<Config> {
+  const file = flags.config === undefined ? undefined : await readFile(flags.config);
+  const server = { ...file?.server, ...givenOptions({ ...flags, natsUrl: flags.nats, redisUrl: flags.redis }) };
+  if (!server.tlsCert !== !server.tlsKey) throw new BerthError('invalid', 'Give --tls-cert and --tls-key together.');
+  const node = file?.node ?? validate(nodeConfigDocument, { allowExec: true });
+  return { settings: {}, environments: [], ...file, node, server };
+}
+
+function givenOptions(flags: Record<string, unknown>): ServerOptions {
+  const given = Object.keys(serverFields).map((name) => [
+    name,
+    flags[name] ?? (process.env[variableOf(name)] || undefined),
+  ]);
+  try {
+    return validate(serverDocument, Object.fromEntries(given.filter(([, value]) => value !== undefined)));
+  } catch (error) {
+    if (!(error instanceof InvalidField)) throw error;
+    const name = String(error.fieldPath[0]);
+    const flag = `--${name.replace(/Url$/, '').replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+    const source = flags[name] === undefined ? variableOf(name) : flag;
+    throw new BerthError('invalid', `${source} ${error.problem}`, { path: source });
+  }
+}
+
+async function readFile(file: string): Promise<Config> {
+  const [{ FILE_LIMITS, readSource }, { checkTree }, { isMapping, parseTree }] = await Promise.all([
+    import('../../libs/files/index.js'),
+    import('../../libs/files/document.js'),
+    import('../../libs/files/yaml.js'),
+  ]);
+  const tree = parseTree(readSource(file, FILE_LIMITS.documentBytes));
+  const keys = isMapping(tree.value) ? Object.keys(tree.value) : [];
+  // A node's own file works as it is, without a `node` heading.
+  const flat = !keys.includes('node') && keys.some((key) => Object.hasOwn(nodeConfigDocument.shape, key));
+  const schema = flat
+    ? nodeConfigDocument.extend(sections)
+    : fields({ ...sections, node: nodeConfigDocument.optional() });
+  const { written } = checkTree<unknown, unknown>(file, tree, schema);
+  const { server, settings = {}, environments = [], node, ...rest } = written as Partial<Config>;
+  const options = validate(serverDocument, server ?? {});
+  for (const name of PATHS) options[name] &&= path.resolve(path.dirname(file), options[name]);
+  return {
+    server: options,
+    settings,
+    environments,
+    node: validate(nodeConfigDocument, { allowExec: true, ...node, ...rest }),
+  };
+}
+
+export function readAuthority(caFile: string | undefined): string | undefined {
+  if (caFile === undefined) return undefined;
+  let pem: string;
+  try {
+    pem = fs.readFileSync(caFile, 'utf8');
+  } catch (error) {
+    throw new BerthError('invalid', `Cannot read the certificate authority ${caFile}: ${messageOf(error)}`);
+  }
+  if (pem.includes('-----BEGIN CERTIFICATE-----')) return pem;
+  throw new BerthError('invalid', `${caFile} holds no PEM certificate.`);
+}

@@ -1,0 +1,28 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { writePrivateFile } from '../../infra/private-files.js';
+import { type Context, contextFile, readContext } from '../../libs/client/context.js';
+
+export function writeContext(home: string, context: Context): void {
+  writePrivateFile(contextFile(home), `${JSON.stringify(context, null, 2)}\n`);
+}
+
+/**
+ * context.json says that `berth up` is ready, so none is there before or after. One that `berth login` wrote is put
+ * aside meanwhile. Returns the function that gives the file back.
+ */
+export function takeOverContext(home: string): () => void {
+  const [file, aside] = [contextFile(home), path.join(home, 'context.login.json')];
+  if (isLogin(home)) fs.renameSync(file, aside);
+  else fs.rmSync(file, { force: true });
+  return () => (fs.existsSync(aside) ? fs.renameSync(aside, file) : fs.rmSync(file, { force: true }));
+}
+
+function isLogin(home: string): boolean {
+  try {
+    const context = readContext(home);
+    return context !== undefined && context.pids === undefined;
+  } catch {
+    return false;
+  }
+}

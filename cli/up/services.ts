@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Registry } from 'prom-client';
+import { Bus } from '../../libs/bus/index.js';
+import type { ServiceName } from '../../libs/model/index.js';
+import type { Log, Service, Settings } from '../../libs/runtime/index.js';
+import { Fence, Store } from '../../libs/store/index.js';
+import type { AllocatorContext } from '../../services/allocator/index.js';
+import type { Access } from './servers.js';
+import type { Teardown } from './teardown.js';
+
+export const SERVICES = ['allocator', 'registry', 'ledger'] as const;
+
+const STARTERS: Record<ServiceName, () => Promise<(context: AllocatorContext) => Service>> = {
+  allocator: async () => (await import('../../services/allocator/index.js')).startAllocator,
+  registry: async () => (await import('../../services/registry/index.js')).startRegistry,
+  ledger: async () => (await import('../../services/ledger/index.js')).startLedger,
+};
+
+export interface ServicePlan {
+  access: Access;
+  settings: Settings;
+  log: Log;
+  metrics: Registry;
+  pressure?: AllocatorContext['pressure'];
+}
+
+export interface RunningService {
+  service: Service;
+  connected(): boolean;
+  /** Resolves once this process or another one leads. */
+  served(signal: AbortSignal): Promise<void>;
+}
+
+/** Each service has its own connections, so that one's large reply or blocking command never delays another's lease. */
+export async function startService(name: ServiceName, plan: ServicePlan, teardown: Teardown): Promise<RunningService> {
+  const { access, ...context } = plan;
+  const store = teardown.keep(await Store.connect(access));
+  const bus = teardown.keep(await Bus.connect({ ...access, patient: true }));
+  const service = teardown.keep((await STARTERS[name]())({ ...context, bus, store }));
+  const leader = (): Promise<string | null> => Fence.leader(store, name).catch(() => null);
+
+  // A dead process's lease runs out, so an epoch that outlasts one belongs to a live leader.
+  async function anotherLeads(signal: AbortSignal): Promise<void> {
+    for (let earlier, now = await leader(); !now || now !== earlier; [earlier, now] = [now, await leader()]) {
+      await sleep(plan.settings.leaderLeaseMs + 500, undefined, { signal, ref: false });
+      if (service.leading) return;
+    }
+  }
+  return {
+    service,
+    connected: () => bus.connected && store.ready,
+    served: (signal) => Promise.race([service.ready(), anotherLeads(signal)]),
+  };
+}

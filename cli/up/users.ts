@@ -1,0 +1,107 @@
+// Keeps the private NATS server's users equal to the built-in and the stored principals.
+import type { NatsServer } from '../../infra/nats-server.js';
+import { hashPassword, type NatsUser } from '../../infra/nats-users.js';
+import { type Bus, principalIn } from '../../libs/bus/index.js';
+import { messageOf, type Principal } from '../../libs/model/index.js';
+import type { Log } from '../../libs/runtime/log.js';
+import { loadAllocatorMeta, loadConfig, type Store } from '../../libs/store/index.js';
+import type { ClusterHome, Secrets } from './home.js';
+
+const POLL_MS = 2000;
+
+/** Answered, with nothing or with what went wrong, once the server has the stored users. Only `berth up` listens. */
+export const SYNC_VERB = 'sync-users';
+
+export function natsUsers(cluster: string, { tokens }: Secrets, stored: readonly Principal[]): NatsUser[] {
+  const roles = { admin: 'admin', service: 'service', local: 'agent' } as const;
+  const builtIn = (['admin', 'service', 'local'] as const).map((principal) => ({
+    cluster,
+    principal,
+    role: roles[principal],
+    passwordHash: hashPassword(tokens[principal]),
+  }));
+  return [
+    ...builtIn,
+    ...stored.map(({ name, role, passwordHash }) => ({ cluster, principal: name, role, passwordHash })),
+  ];
+}
+
+export class Users {
+  #secrets: Secrets;
+  #stored: readonly Principal[] = [];
+  #version = 0;
+  #loaded = '';
+  #running: Promise<unknown> = Promise.resolve();
+  #next?: Promise<void>;
+  /** Called when the admin's token has been rotated, and the server has the new one. */
+  onRotate = (): void => undefined;
+
+  constructor(
+    private readonly home: ClusterHome,
+    private readonly store: Store,
+  ) {
+    this.#secrets = home.secrets();
+  }
+
+  get adminToken(): string {
+    return this.#secrets.tokens.admin;
+  }
+
+  /** For the server's start. */
+  async first(): Promise<NatsUser[]> {
+    this.#loaded = await this.#read();
+    return natsUsers(this.home.cluster, this.#secrets, this.#stored);
+  }
+
+  /** Returns the function that stops it. */
+  follow(server: NatsServer, bus: Bus, log: Log): () => void {
+    let lastProblem = '';
+    const sync = (): Promise<string> =>
+      this.#sync(server).then(
+        () => (lastProblem = ''),
+        (error: unknown) => {
+          const problem = messageOf(error);
+          if (problem !== lastProblem && this.store.ready) log.warn({ problem }, 'Cannot update the users of NATS');
+          return (lastProblem = problem);
+        },
+      );
+    const timer = setInterval(() => void sync(), POLL_MS);
+    const stops = [
+      () => clearInterval(timer),
+      bus.subscribe(bus.subjects.internal('principals'), () => void sync()),
+      bus.subscribe(bus.subjects.api('*', SYNC_VERB), ({ subject, reply }) => {
+        const principal = principalIn(subject);
+        const isAdmin = principal === 'admin' || this.#stored.some((p) => p.name === principal && p.role === 'admin');
+        if (!isAdmin || !bus.mayReplyTo(principal, reply)) return;
+        void sync().then((problem) => bus.publish(reply, Buffer.from(problem)));
+      }),
+    ];
+    return () => stops.forEach((stop) => stop());
+  }
+
+  /** All who ask while one reload runs share the next. */
+  #sync(server: NatsServer): Promise<void> {
+    this.#next ??= this.#running.then(async () => {
+      this.#next = undefined;
+      const earlier = this.adminToken;
+      const wanted = await this.#read();
+      if (wanted === this.#loaded) return;
+      await server.setUsers(natsUsers(this.home.cluster, this.#secrets, this.#stored));
+      this.#loaded = wanted;
+      if (earlier !== this.adminToken) this.onRotate();
+    });
+    this.#running = this.#next.catch(() => undefined);
+    return this.#next;
+  }
+
+  /** Gives a text that changes when the users do. An emptied Redis revokes no one: the allocator refills it. */
+  async #read(): Promise<string> {
+    if ((await loadAllocatorMeta(this.store)).configVersion !== this.#version) {
+      const config = await loadConfig(this.store);
+      if (config) [this.#stored, this.#version] = [config.principals, config.version];
+    }
+    const admin = this.home.readSecrets()?.tokens.admin ?? this.adminToken;
+    this.#secrets = { ...this.#secrets, tokens: { ...this.#secrets.tokens, admin } };
+    return [admin, ...this.#stored.map(({ name, role, passwordHash }) => `${name} ${role} ${passwordHash}`)].join();
+  }
+}

@@ -1,0 +1,94 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { type Berth, connect, type ConnectOptions } from '../../libs/client/index.js';
+import { type Context, readContext } from '../../libs/client/context.js';
+import { builtScript } from '../../services/agent/exec/job.js';
+import { waitUntil } from './wait.js';
+
+export interface UpOptions {
+  /** After `up`. Both ports are free ones, unless these say otherwise. */
+  args?: string[];
+  env?: Record<string, string>;
+  /** The document for --config. */
+  config?: object;
+  /** One to start again in, which `stop` then leaves. Default: a temporary one, which `stop` removes. */
+  home?: string;
+  /** Another build's main.js. */
+  cli?: string;
+}
+
+export interface Up {
+  home: string;
+  /** For a process that is to reach it. */
+  env: Record<string, string>;
+  child: ChildProcess;
+  /** As context.json is now. */
+  readonly context: Context & { cluster: string; httpUrl: string; token: string };
+  output: { stdout: string; stderr: string };
+  /** Its exit code, or null after a fatal signal. */
+  exited: Promise<number | null>;
+  /** As the admin, unless the options say otherwise. `stop` closes it. */
+  connect(options?: ConnectOptions): Promise<Berth>;
+  stop(signal?: NodeJS.Signals): Promise<number | null>;
+}
+
+export const tempHome = (): string => fs.mkdtempSync(path.join(os.tmpdir(), 'berth-up-'));
+
+/** The built `berth up`, once it is ready. `npm test` builds first; before `vitest` alone, run `npm run build`. */
+export async function startUp(options: UpOptions = {}): Promise<Up> {
+  const { home = tempHome(), cli = builtScript('cli/main.js') } = options;
+  if (!fs.existsSync(cli)) throw new Error(`${cli} is missing. Run \`npm run build\`.`);
+  const args = [cli, 'up', '--nats-port', '0', '--http-port', '0', ...(options.args ?? [])];
+  if (options.config) {
+    args.push('--config', path.join(home, 'config.json'));
+    fs.writeFileSync(args.at(-1)!, JSON.stringify(options.config));
+  }
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('BERTH_') || /CACHE/.test(name));
+  const env = { BERTH_HOME: home };
+  const child = spawn(process.execPath, args, { env: { ...Object.fromEntries(inherited), ...env, ...options.env } });
+  const output = { stdout: '', stderr: '' };
+  child.stdout.on('data', (data) => (output.stdout += String(data)));
+  child.stderr.on('data', (data) => (output.stderr += String(data)));
+  const kill = (): void => void child.kill('SIGKILL');
+  process.on('exit', kill);
+  let ended = false;
+  const exited = once(child, 'close').then(([code]) => {
+    ended = true;
+    process.off('exit', kill);
+    return code as number | null;
+  });
+
+  const clients: Berth[] = [];
+  async function stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<number | null> {
+    await Promise.all(clients.splice(0).map((client) => client.close()));
+    child.kill(signal);
+    child.kill('SIGCONT');
+    const code = await exited;
+    if (!options.home) fs.rmSync(home, { recursive: true, force: true, maxRetries: 5 });
+    return code;
+  }
+
+  // It prints after it has written context.json, which a killed earlier run may have left.
+  await waitUntil('berth up is ready', () => Promise.resolve(ended || output.stdout.endsWith('\n'))).catch(() =>
+    stop(),
+  );
+  if (ended) throw new Error(`berth up exited with ${await stop()}:\n${output.stdout}${output.stderr}`);
+  return {
+    home,
+    env,
+    child,
+    output,
+    exited,
+    stop,
+    get context() {
+      return readContext(home) as Up['context'];
+    },
+    async connect(more) {
+      clients.push(await connect({ home, ...more }));
+      return clients.at(-1)!;
+    },
+  };
+}
