@@ -7,17 +7,19 @@ interface Leaf {
   shown: string;
 }
 
+const EMPTY: Leaf = { exact: '{}', shown: '{}' };
+
 /** Every value of a definition by its path. An entry with an id goes under that, so that their order is no difference. */
 function* leaves(value: unknown, path: string[]): Generator<[string, Leaf]> {
   if (typeof value !== 'object' || value === null || (Array.isArray(value) && !value.some(hasId))) {
-    const exact = Array.isArray(value) ? `[${value.join(', ')}]` : String(value);
+    const plain = Array.isArray(value) ? `[${value.join(', ')}]` : String(value);
     const sized = typeof value === 'number' && path[0] !== 'prices' && path.slice(-2).some(isBytes);
-    return yield [path.join('.'), { exact, shown: sized ? formatBytes(value) : exact }];
+    return yield [path.join('.'), { exact: JSON.stringify(value), shown: sized ? formatBytes(value) : plain }];
   }
   const entries = Array.isArray(value)
     ? value.filter(hasId).map(({ id, ...rest }) => [id, rest] as const)
     : Object.entries(value);
-  if (entries.length === 0 && path.length > 0) yield [path.join('.'), { exact: '{}', shown: '{}' }];
+  if (entries.length === 0 && path.length > 0) yield [path.join('.'), EMPTY];
   for (const [key, inner] of entries) yield* leaves(inner, [...path, key]);
 }
 
@@ -32,6 +34,9 @@ export function differences(before: Environment | undefined, after: Environment)
   return [...new Set([...old.keys(), ...fresh.keys()])].flatMap((path) => {
     const [was, is] = [old.get(path), fresh.get(path)];
     if (was?.exact === is?.exact) return [];
+    // An entry that gains its first field, or loses its last, neither comes nor goes.
+    const other = was === EMPTY ? fresh : is === EMPTY ? old : undefined;
+    if (other && [...other.keys()].some((inner) => inner.startsWith(`${path}.`))) return [];
     const form = was?.shown === is?.shown ? 'exact' : 'shown';
     return { path, before: was?.[form], after: is?.[form] };
   });

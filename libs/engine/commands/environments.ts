@@ -10,12 +10,14 @@ import {
   type EnvironmentChange,
   failure,
   type Failure,
-  formatAmount,
   LIMITS,
   openEnvironment,
   plural,
+  type Tier,
 } from '../../model/index.js';
+import { amountOf } from '../fit/miss.js';
 import { noSuchEnvironment } from '../place/demand.js';
+import type { Account } from '../state/account.js';
 import type { State } from '../state/state.js';
 import { differences } from './environment-difference.js';
 
@@ -36,20 +38,30 @@ function knownResources({ fleet }: State): Set<string> {
   return known;
 }
 
+function* overruns(id: string, tier: Tier | undefined, use: Account | undefined): Generator<string> {
+  for (const { id: resource, total = Infinity } of tier?.resources ?? []) {
+    const over = (use?.amounts[resource] ?? 0) - total;
+    if (over > 0) yield `${id}: over by ${amountOf(resource, over)}. No one is evicted.`;
+  }
+}
+
 function* warningsFor(state: State, applied: readonly Environment[], all: readonly Environment[]): Generator<string> {
   const known = knownResources(state);
-  for (const { id, rules, free, prices } of applied) {
-    const named = [...rules.resources, ...(free?.resources ?? [])].map((reference) => reference.id);
-    for (const resource of new Set([...named, ...Object.keys(prices)])) {
+  for (const { id, rules, free, prices, perPrincipal } of applied) {
+    const references = [...rules.resources, ...(free?.resources ?? [])];
+    const named = references.flatMap((reference) => [reference, ...(reference.bounds.constraints?.items ?? [])]);
+    for (const resource of new Set([
+      ...named.map((one) => one.id),
+      ...Object.keys({ ...prices, ...perPrincipal?.amounts }),
+    ])) {
       if (!known.has(resource))
         yield `${id}: no node has ${resource} at present${didYouMean(resource, [...known]) || '.'}`;
     }
     if (free?.resources.length === 0)
       yield `${id}: its free tier lists no resources, so a free request can claim nothing.`;
-    for (const { id: resource, total = Infinity } of rules.resources) {
-      const over = (state.environments.get(id)?.all.amounts[resource] ?? 0) - total;
-      if (over > 0) yield `${id}: over by ${formatAmount(resource, over)} ${resource}. No one is evicted.`;
-    }
+    const use = state.environments.get(id);
+    yield* overruns(id, rules, use?.all);
+    yield* overruns(`${id}, in its free tier`, free, use?.free);
   }
   if (all.some((one) => one.id === DEFAULT_ENVIRONMENT && isOpen(one)) && !all.every(isOpen)) {
     yield 'default has no limits, so anyone can get around those of the others. Redefine it, or run `berth env remove default`.';

@@ -1,7 +1,5 @@
 import {
-  type Amounts,
   canonicalJson,
-  type Explanation,
   failure,
   type Failure,
   isFailure,
@@ -10,9 +8,9 @@ import {
   type Submitted,
 } from '../../model/index.js';
 import { checkAccess, type Demand, environmentIdOf, resolveDemand } from '../place/demand.js';
-import { type Blocked, isBlocked, lastResort, scopeOf } from '../place/place.js';
+import { type Blocked, isBlocked } from '../place/place.js';
 import type { Candidate } from '../place/ranking.js';
-import { explainRefusal, verdictOn } from '../place/refusal.js';
+import { explainRefusal } from '../place/refusal.js';
 import { learn, placeFairly, pursue } from '../queue/admit.js';
 import { enter } from '../state/books.js';
 import { retryKey } from '../state/held.js';
@@ -21,15 +19,20 @@ import { Viewer } from '../views/reservations.js';
 import { alreadyEnded } from './holder.js';
 import { blankReservation, granted, idFrom, publish } from './lifecycle.js';
 
-const NODES_EXPLAINED = 50;
-
-function resolveFor(state: State, actor: Principal, request: Request): Demand | Failure {
+/** All that is checked before any node is looked at. */
+export function resolveFor(state: State, actor: Principal, request: Request): Demand | Failure {
   if (state.configLost) {
     const advice = 'An admin must run `berth apply` or `berth restore`.';
     return failure('unavailable', `This cluster's environments were lost, so nothing is granted. ${advice}`);
   }
-  const demand = resolveDemand(state, request, actor.name, environmentIdOf(request, actor));
-  return isFailure(demand) ? demand : (checkAccess(actor, request, demand) ?? demand);
+  const id = environmentIdOf(request, actor);
+  const environment = state.environments.get(id)?.spec;
+  const refusal = environment && checkAccess(actor, request, environment);
+  if (refusal) return refusal;
+  const demand = resolveDemand(state, request, actor.name, id);
+  if (isFailure(demand)) return demand;
+  const limit = actor.maxReservations || state.settings.maxReservations;
+  return atLimit(actor, state.liveByPrincipal.get(actor.name) ?? 0, limit, 'live reservations') ?? demand;
 }
 
 /** The answer to a request whose key has been used before. */
@@ -103,41 +106,10 @@ export function reserve(state: State, actor: Principal, request: Request, nowMs:
   if (repeat) return repeat;
   const demand = resolveFor(state, actor, request);
   if (isFailure(demand)) return demand;
-  const limit = actor.maxReservations || state.settings.maxReservations;
-  const tooMany = atLimit(actor, state.liveByPrincipal.get(actor.name) ?? 0, limit, 'live reservations');
-  if (tooMany) return tooMany;
   const outcome = placeFairly(state, demand, nowMs);
   const answer = isBlocked(outcome)
     ? queueOrRefuse(state, actor, demand, outcome, nowMs)
     : grant(state, demand, outcome, nowMs);
   learn(state, demand, isBlocked(outcome) ? undefined : outcome);
   return answer;
-}
-
-function raisedAmounts({ request }: Demand, { plan }: Candidate): Amounts {
-  const { amounts, gpu, model } = request;
-  const gpuAsked = gpu?.vramBytes ? plan.gpus.every(({ byBytes }) => byBytes) && plan.gpus.length === gpu.count : !gpu;
-  const asked: Amounts = { ...amounts, ram: (amounts.ram ?? 0) + plan.offloadBytes };
-  asked.gpu = gpuAsked || model ? Infinity : (gpu?.count ?? 0) * (gpu?.vramBytes ? 0 : gpu?.shareMilli || 1000);
-  const raised = Object.entries(plan.amounts).filter(
-    ([id, amount]) => amount > (asked[id] ?? asked[plan.types[id] ?? id] ?? 0),
-  );
-  return Object.fromEntries(raised);
-}
-
-/** A dry run: the same decision as `reserve`, and nothing changes. */
-export function explain(state: State, actor: Principal, request: Request, nowMs: number): Explanation | Failure {
-  const demand = resolveFor(state, actor, request);
-  const nothing = { raised: {}, nodes: [], omittedNodes: 0 };
-  if (isFailure(demand)) return demand.code === 'unsatisfiable' ? { ...nothing, refusal: demand } : demand;
-  const outcome = placeFairly(state, demand, nowMs);
-  const part = lastResort(demand);
-  const scope = scopeOf(state.fleet, demand);
-  const summary = state.actual.summarize(part, scope);
-  const misfits = (scope?.length ?? state.fleet.size) - summary.fitting;
-  const nodes = summary.nearest(NODES_EXPLAINED).map((node) => verdictOn(state, part, node));
-  const common = { nodes, omittedNodes: misfits - nodes.length };
-  if (isBlocked(outcome)) return { ...common, raised: {}, refusal: explainRefusal(state, demand, outcome, nowMs) };
-  const grant = granted(blankReservation('', demand, nowMs), demand, outcome, 0, nowMs);
-  return { ...common, grant, raised: raisedAmounts(demand, outcome[0]!) };
 }

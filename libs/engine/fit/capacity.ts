@@ -1,7 +1,7 @@
 // The second gate: whether a node's pool has room, whichever environments hold the rest.
-import { type Amounts, hasLabels, MILLI, plural } from '../../model/index.js';
-import type { Vacancy } from '../state/vacancy.js';
-import { type Miss, miss, shortOf } from './miss.js';
+import { type Amounts, BASE_RESOURCES, hasLabels, MILLI, plural } from '../../model/index.js';
+import { isAbsent, type Vacancy } from '../state/vacancy.js';
+import { type Miss, miss, passingMiss, shortOf } from './miss.js';
 import type { Part } from './part.js';
 
 const REASONS: Record<string, string> = { cpu: 'cpu', ram: 'memory', disk: 'disk', ports: 'ports' };
@@ -11,8 +11,9 @@ export const SYNCING = 'syncing';
 /** The rules that do not depend on which devices are chosen. */
 export function checkNode(part: Part, vacancy: Vacancy, labels: Record<string, string>, misses: Miss[]): void {
   const { closed, freeSlots, count, models, hardware } = vacancy;
-  if (closed === SYNCING) misses.push(miss(SYNCING, () => 'its agent has not yet said what it holds'));
-  else if (closed) misses.push(miss('worker_unavailable', () => `is ${closed}`));
+  if (closed === SYNCING) misses.push(passingMiss(SYNCING, () => 'its agent has not yet said what it holds'));
+  else if (closed)
+    misses.push({ reason: 'worker_unavailable', passing: !isAbsent(closed), describe: () => `is ${closed}` });
   for (const wanted of part.labels) {
     if (hasLabels(labels, wanted)) continue;
     const lacking = Object.entries(wanted).filter(([key, value]) => labels[key] !== value);
@@ -22,11 +23,24 @@ export function checkNode(part: Part, vacancy: Vacancy, labels: Record<string, s
   if (part.sameLabel && !Object.hasOwn(labels, part.sameLabel)) {
     misses.push(miss('label', () => `has no label ${part.sameLabel}`));
   }
-  if (freeSlots <= 0) misses.push(miss('slots', () => `has no free slot, with ${plural(count, 'reservation')}`));
+  if (freeSlots <= 0) {
+    const describe = (): string => `has no free slot, with ${plural(count, 'reservation')}`;
+    misses.push({ reason: 'slots', needed: 1, available: 0, passing: count > 0, describe });
+  }
   const replicas = part.model ? models.filter((name) => name === part.model?.name).length : 0;
   if (replicas >= hardware.spec.maxReplicasPerModel) {
-    misses.push(miss('replicas', () => `already has ${plural(replicas, 'replica')} of this model, which is its limit`));
+    misses.push(
+      passingMiss('replicas', () => `already has ${plural(replicas, 'replica')} of this model, which is its limit`),
+    );
   }
+}
+
+/** What a reader needs to make sense of the two figures. */
+function remarkOn(id: string, amounts: Amounts, unifiedBytes: number, part: Part, { ideal, ports }: Vacancy): string {
+  if (id === 'ports' && !ideal) return ` (${ports.held} held, ${ports.cooling} cooling, ${ports.outside} outside)`;
+  if (id === 'ram' && unifiedBytes > 0) return ' (its GPU memory is RAM too)';
+  const raised = !part.model && BASE_RESOURCES.includes(id) && (amounts[id] ?? 0) > (part.amounts[id] ?? 0);
+  return raised ? ' (a min or a constraint raised the amount)' : '';
 }
 
 /** `unifiedBytes` is VRAM that comes out of RAM too. */
@@ -37,18 +51,22 @@ export function checkAmounts(
   vacancy: Vacancy,
   misses: Miss[],
 ): void {
-  const { free, hardware, ports } = vacancy;
+  const { free, hardware, freeCores } = vacancy;
+  const how = vacancy.ideal ? ' in all' : ' free';
   for (const id in amounts) {
     const needed = (amounts[id] ?? 0) + (id === 'ram' ? unifiedBytes : 0);
     // A node that does not report its disk stays eligible.
     const available = free[id] ?? (id === 'disk' ? Infinity : 0);
+    if (needed <= available) continue;
     const resource = hardware.resources.get(id);
-    if (needed <= available || (resource?.shareable && resource.discrete)) continue;
-    const why = id === 'ports' ? ` (${ports.held} held, ${ports.cooling} cooling, ${ports.outside} outside)` : '';
-    misses.push(shortOf(REASONS[id] ?? 'resource', id, needed, available, ` free${why}`));
+    if (resource?.shareable && resource.discrete) continue;
+    const suffix = how + remarkOn(id, amounts, unifiedBytes, part, vacancy);
+    const passing = needed <= (hardware.totals[id] ?? (id === 'disk' ? Infinity : 0));
+    misses.push(shortOf(REASONS[id] ?? 'resource', id, needed, available, suffix, passing));
   }
-  const pinnedMilli = part.pinCores ? Math.ceil((amounts.cpu ?? 0) / MILLI) * MILLI : 0;
-  if (pinnedMilli > vacancy.freeCores * MILLI) {
-    misses.push(shortOf('cores', 'cpu', pinnedMilli, vacancy.freeCores * MILLI, ' cores free to pin'));
+  const pinnedMilli = part.pinCores ? (amounts.cpu ?? 0) : 0;
+  if (pinnedMilli > freeCores * MILLI) {
+    const passing = pinnedMilli <= hardware.spec.cores.length * MILLI;
+    misses.push(shortOf('cores', 'cpu', pinnedMilli, freeCores * MILLI, `${how} to pin`, passing));
   }
 }

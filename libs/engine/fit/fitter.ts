@@ -5,8 +5,8 @@ import type { Hardware } from '../state/hardware.js';
 import type { Vacancy } from '../state/vacancy.js';
 import { checkAmounts, checkNode } from './capacity.js';
 import { type Match, matchHardware } from './filters.js';
-import { areLinked, claimGpu, linkGroups, preferLinks, tooFewGpus } from './gpus.js';
-import { type Miss, miss } from './miss.js';
+import { areLinked, claimGpu, linkGroups, namedGpus, preferLinks, tooFewGpus } from './gpus.js';
+import type { Miss } from './miss.js';
 import { bytesOf, splitModel } from './model-split.js';
 import type { GpuPick, Part, Plan } from './part.js';
 import { sizeAmounts } from './sizing.js';
@@ -89,15 +89,13 @@ export class Fitter {
   /** Moves GPUs that are named by id out of `asked`, and a model's offloaded part into it. */
   #gpuOptions(asked: Amounts, vacancy: Vacancy, match: Match, misses: Miss[]): GpuOptions {
     const { part } = this;
-    const { gpu, model } = part;
-    const options: GpuOptions = { settled: [], open: [], count: 0, unitsOnGpus: 0 };
-    if (!this.#plain) options.settled = namedGpus(asked, part, vacancy, match, misses);
-    if (options.settled.length > 0) {
-      const isNamed = (position: number): boolean => options.settled.some((pick) => pick.position === position);
-      match = {
-        ...match,
-        unsuitable: match.unsuitable.map((why, position) => (isNamed(position) ? 'asked for by id' : why)),
-      };
+    const { model } = part;
+    const named = this.#plain ? undefined : namedGpus(asked, part, vacancy, match, misses);
+    const gpu = part.gpu ?? named?.more;
+    const options: GpuOptions = { settled: named?.picks ?? [], open: [], count: 0, unitsOnGpus: 0 };
+    if (named?.positions.length) {
+      const unsuitable = match.unsuitable.map((why, at) => (named.positions.includes(at) ? 'asked for by id' : why));
+      match = { ...match, unsuitable };
     }
     if (model) {
       const split = splitModel(part, model, vacancy, match);
@@ -196,19 +194,6 @@ export class Fitter {
           : this.packing.cost(vacancy.room, this.#askOn(vacancy, sized, gpus, gpus.length), positions),
     };
   }
-}
-
-function namedGpus(asked: Amounts, part: Part, vacancy: Vacancy, match: Match, misses: Miss[]): GpuPick[] {
-  return vacancy.hardware.gpus.flatMap(({ id }, position) => {
-    const shareMilli = asked[id];
-    if (shareMilli === undefined) return [];
-    delete asked[id];
-    const slice = { vramBytes: 0, shareMilli, minShareMilli: 0 };
-    const claim = shareMilli > MILLI ? 'one device' : claimGpu(part, vacancy, match, position, slice);
-    if (typeof claim !== 'string') return claim;
-    misses.push(miss('gpu', () => `needs ${shareMilli / MILLI} of ${id}, which is ${claim}`));
-    return [];
-  });
 }
 
 function typesOf(amounts: Amounts, { resources }: Hardware): Record<string, string> {

@@ -1,5 +1,5 @@
 // Which GPUs of a node can take a claim, and what the claim books on each.
-import { formatBytes, type GpuRequest, MILLI, plural } from '../../model/index.js';
+import { type Amounts, formatBytes, GPU_FAULTS, type GpuRequest, MILLI, plural } from '../../model/index.js';
 import type { Vacancy } from '../state/vacancy.js';
 import type { Match } from './filters.js';
 import type { Miss } from './miss.js';
@@ -10,6 +10,14 @@ export type Slice = Pick<GpuAsk, 'vramBytes' | 'shareMilli' | 'minShareMilli'>;
 const isWhole = ({ vramBytes, shareMilli }: Pick<GpuRequest, 'vramBytes' | 'shareMilli'>): boolean =>
   vramBytes === 0 && shareMilli === 0;
 
+/** The min of the type `gpu`, for one device of a claim that does not come through the `gpu` field. */
+const leastOfAnyGpu = ({ terms }: Part): number =>
+  terms.hasBounds ? Math.min(MILLI, terms.bounds('gpu').min ?? 0) : 0;
+
+const OUTSIDE = 'in use outside Berth';
+/** The reasons that end when work does, or when an operator steps in. */
+const PASSING = new Set<string>([OUTSIDE, 'held', 'too full', 'cordoned', ...GPU_FAULTS]);
+
 /** What `slice` would book on one GPU, or else why it cannot. */
 export function claimGpu(part: Part, vacancy: Vacancy, match: Match, position: number, slice: Slice): GpuPick | string {
   const { hardware } = vacancy;
@@ -19,49 +27,56 @@ export function claimGpu(part: Part, vacancy: Vacancy, match: Match, position: n
   const ruledOut = match.unsuitable[position] || free.blocked;
   if (ruledOut) return ruledOut;
   const { min = 0, max = MILLI } = hardware.hasBounds || part.terms.hasBounds ? part.terms.bounds(id, gpu.bounds) : {};
-  const leastMilli = Math.max(slice.shareMilli, slice.minShareMilli, min);
+  const leastMilli = Math.max(slice.shareMilli, slice.minShareMilli, min, part.model ? leastOfAnyGpu(part) : 0);
+  const budgetBytes = hardware.budgetBytes(gpu);
+  if (hardware.budgetFraction === 0) return 'left out by the vramBudget';
 
   if (isWhole(slice) || leastMilli >= MILLI) {
-    if (max < MILLI) return 'limited to slices';
-    if (slice.vramBytes > hardware.budgetBytes(gpu)) return 'too small';
-    if (!free.whole) return free.idle ? 'in use outside Berth' : 'held';
-    return { position, id, shareMilli: MILLI, vramBytes: hardware.budgetBytes(gpu), whole: true, byBytes: false };
+    if (max < MILLI) return `with a max share of ${max / MILLI}`;
+    if (slice.vramBytes > budgetBytes) return 'too small';
+    if (!free.whole) return free.idle ? OUTSIDE : 'held';
+    if (slice.vramBytes > free.freeBytes) return gpu.unified ? 'too full' : OUTSIDE;
+    return { position, id, shareMilli: MILLI, vramBytes: budgetBytes, whole: true, byBytes: false };
   }
 
-  if (!gpu.slicing) return 'not sliceable';
+  if (!gpu.slicing) return 'with slicing off';
   if (slice.vramBytes > 0 && memoryBytes === 0) return 'of unknown memory';
   const shareBytes = Math.floor((memoryBytes * leastMilli) / MILLI);
   const byBytes = slice.vramBytes > shareBytes;
   const vramBytes = byBytes ? slice.vramBytes : shareBytes;
   const shareMilli = byBytes ? Math.ceil((vramBytes * MILLI) / memoryBytes) : leastMilli;
-  if (vramBytes > hardware.budgetBytes(gpu)) return 'too small';
-  if (shareMilli > max) return 'limited to smaller slices';
+  if (memoryBytes ? vramBytes > budgetBytes : shareMilli > hardware.budgetFraction * MILLI + 1e-9) return 'too small';
+  if (shareMilli > max) return `with a max share of ${max / MILLI}`;
   if (memoryBytes ? vramBytes > free.freeBytes : shareMilli > free.freeMilli) {
-    return free.foreignBytes > 0 && vramBytes <= free.freeBytes + free.foreignBytes
-      ? 'in use outside Berth'
-      : 'too full';
+    // Foreign use takes from the budget only what does not fit beside it.
+    const takenBytes = free.foreignBytes - (hardware.sharedBytes(gpu) - budgetBytes);
+    return takenBytes > 0 && vramBytes <= free.freeBytes + takenBytes ? OUTSIDE : 'too full';
   }
   return { position, id, shareMilli, vramBytes, whole: false, byBytes };
 }
 
-function describeAsk({ count, vramBytes, shareMilli, models, linked }: GpuAsk): string {
+function describeAsk({ count, vramBytes, shareMilli, models, linked }: GpuAsk, { ideal }: Vacancy): string {
   const kind = [linked && count > 1 && 'linked', models.join(' or '), 'GPU'].filter(Boolean).join(' ');
-  if (vramBytes) return `${plural(count, kind)} with ${formatBytes(vramBytes)} free`;
-  return shareMilli
-    ? `${plural(count, kind)} with a share of ${shareMilli / MILLI} free`
-    : plural(count, `free ${kind}`);
+  const slice = vramBytes ? formatBytes(vramBytes) : shareMilli && `a share of ${shareMilli / MILLI}`;
+  if (slice) return `${plural(count, kind)} with ${slice}${ideal ? '' : ' free'}`;
+  return plural(count, ideal ? kind : `free ${kind}`);
 }
 
-/** "2 held, 1 in use outside Berth (78 GiB)". */
+/** "2 held, 1 with up to 78 GiB in use outside Berth". */
 export function describeUnusable(vacancy: Vacancy, claims: readonly (GpuPick | string)[]): string {
   const groups = new Map<string, number[]>();
   claims.forEach((why, position) => typeof why === 'string' && groups.set(why, [...(groups.get(why) ?? []), position]));
   const describe = ([why, positions]: [string, number[]]): string => {
-    const most = (field: 'foreignBytes' | 'freeBytes'): string =>
-      formatBytes(Math.max(...positions.map((position) => vacancy.gpus[position]?.[field] ?? 0)));
-    const sized = vacancy.hardware.gpus[positions[0] ?? 0]?.memoryBytes;
-    if (why === 'in use outside Berth') return `${positions.length} with up to ${most('foreignBytes')} ${why}`;
-    if (sized && why.startsWith('too ')) return `${positions.length} with at most ${most('freeBytes')} free`;
+    const { hardware, gpus } = vacancy;
+    const most = (bytesAt: (position: number) => number): string => formatBytes(Math.max(...positions.map(bytesAt)));
+    const sized = hardware.gpus[positions[0] ?? 0]?.memoryBytes;
+    if (why === OUTSIDE) return `${positions.length} with up to ${most((at) => gpus[at]!.foreignBytes)} ${why}`;
+    if (sized && why === 'too full')
+      return `${positions.length} with at most ${most((at) => gpus[at]!.freeBytes)} free`;
+    if (sized && why === 'too small') {
+      const size = hardware.budgetFraction < 1 ? 'with a vramBudget of' : 'of';
+      return `${positions.length} ${size} only ${most((at) => hardware.budgetBytes(hardware.gpus[at]!))}`;
+    }
     return `${positions.length} ${why}`;
   };
   return [...groups].map(describe).join(', ');
@@ -71,9 +86,56 @@ export function tooFewGpus(ask: GpuAsk, vacancy: Vacancy, claims: readonly (GpuP
   const describe = (): string => {
     const apart = claims.filter((claim) => typeof claim !== 'string').length > usable ? ' in one NVLink group' : '';
     const others = describeUnusable(vacancy, claims);
-    return `needs ${describeAsk(ask)}, has ${usable}${apart}${others && ` (${others})`}`;
+    return `needs ${describeAsk(ask, vacancy)}, has ${usable}${apart}${others && ` (${others})`}`;
   };
-  return { reason: 'gpu', resource: 'gpu', needed: ask.count * MILLI, available: usable * MILLI, describe };
+  let suitable = 0;
+  for (const claim of claims) if (typeof claim !== 'string' || PASSING.has(claim)) suitable++;
+  const passing = suitable >= ask.count && (!ask.linked || ask.count === 1 || vacancy.hardware.hasLinks);
+  return { reason: 'gpu', resource: 'gpu', needed: ask.count * MILLI, available: usable * MILLI, passing, describe };
+}
+
+export interface NamedGpus {
+  picks: GpuPick[];
+  /** Their places in the node's list, whether or not they can be had. */
+  positions: number[];
+  /** More GPUs, of any id, that the min of the type `gpu` adds. */
+  more?: GpuAsk;
+}
+
+/** Claims the GPUs that `asked` names by id, and takes them out of it. */
+export function namedGpus(asked: Amounts, part: Part, vacancy: Vacancy, match: Match, misses: Miss[]): NamedGpus {
+  const { gpus } = vacancy.hardware;
+  const positions = gpus.flatMap(({ id }, position) => (id in asked ? position : []));
+  if (positions.length === 0) return { picks: [], positions };
+  // With `gpu` or a model beside them, that is what is raised to the min.
+  const { min = 0 } = part.gpu || part.model ? {} : part.terms.bounds('gpu');
+  const count = Math.max(positions.length, Math.ceil(min / MILLI));
+  const isShort = positions.reduce((sum, position) => sum + (asked[gpus[position]!.id] ?? 0), 0) < min;
+  const minShareMilli = isShort ? Math.ceil(min / count) : 0;
+  const picks = positions.flatMap((position) => {
+    const { id } = gpus[position]!;
+    const shareMilli = asked[id] ?? 0;
+    delete asked[id];
+    const slice = { vramBytes: 0, shareMilli, minShareMilli };
+    const claim = shareMilli > MILLI ? 'one device' : claimGpu(part, vacancy, match, position, slice);
+    if (typeof claim !== 'string') return claim;
+    const describe = (): string => `needs ${shareMilli / MILLI} of ${id}, ${whyNot(vacancy, position, claim)}`;
+    const available = claim === 'too full' ? vacancy.gpus[position]?.freeMilli : 0;
+    misses.push({ reason: 'gpu', resource: id, needed: shareMilli, available, passing: PASSING.has(claim), describe });
+    return [];
+  });
+  if (count === positions.length) return { picks, positions };
+  const anyGpu = { vramBytes: 0, models: [], minComputeCapability: '', linked: false };
+  return {
+    picks,
+    positions,
+    more: { ...anyGpu, count: count - positions.length, shareMilli: minShareMilli % MILLI, minShareMilli },
+  };
+}
+
+function whyNot({ gpus }: Vacancy, position: number, why: string): string {
+  if (why === 'too full') return `which has ${(gpus[position]?.freeMilli ?? 0) / MILLI} free`;
+  return why.startsWith('with ') ? `which is one ${why}` : `which is ${why}`;
 }
 
 /** The picks of each NVLink group, smallest first. */

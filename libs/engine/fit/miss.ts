@@ -1,4 +1,4 @@
-import { formatAmount, type Mismatch } from '../../model/index.js';
+import { formatAmount, LIMITS, type Mismatch, printable } from '../../model/index.js';
 
 /** One reason why a request does not fit. Most are only counted, so the text is made when it is needed. */
 export interface Miss {
@@ -6,27 +6,44 @@ export interface Miss {
   resource?: string;
   needed?: number;
   available?: number;
+  /** It may clear without a change of hardware or rules. */
+  passing?: boolean;
   describe: () => string;
 }
 
+/** More than any number of misses that may clear. */
+const LASTING_DISTANCE = 100;
+
 export const miss = (reason: string, describe: () => string): Miss => ({ reason, describe });
+
+export const passingMiss = (reason: string, describe: () => string): Miss => ({ reason, passing: true, describe });
+
+export const shortened = (text: string): string =>
+  text.length > LIMITS.messageChars ? `${printable(text, LIMITS.messageChars - 1)}…` : text;
 
 export const amountOf = (id: string, amount: number): string => `${formatAmount(id, amount)} ${id}`;
 
-export function shortOf(reason: string, resource: string, needed: number, has: number, suffix = ' free'): Miss {
+export function shortOf(
+  reason: string,
+  resource: string,
+  needed: number,
+  has: number,
+  suffix: string,
+  passing = false,
+): Miss {
   const available = Math.max(0, has);
   const describe = (): string =>
     `needs ${amountOf(resource, needed)}, has ${formatAmount(resource, available)}${suffix}`;
-  return { reason, resource, needed, available, describe };
+  return { reason, resource, needed, available, passing, describe };
 }
 
 export function toMismatch({ reason, resource = '', needed, available, describe }: Miss, permanent: boolean): Mismatch {
-  return { reason, message: describe(), resource, needed, available, permanent };
+  return { reason, message: shortened(describe()), resource, needed, available, permanent };
 }
 
-/** How far a node is from fitting: a miss counts for one, and more the larger the part that is missing. */
+/** How far a node is from fitting: each miss counts, and more if it will last or a larger part is missing. */
 export function distance(misses: readonly Miss[]): number {
   const lacking = ({ needed, available = 0 }: Miss): number =>
     needed && needed > available ? 1 - available / needed : 1;
-  return misses.reduce((sum, one) => sum + 1 + lacking(one), 0);
+  return misses.reduce((sum, one) => sum + (one.passing ? 1 : LASTING_DISTANCE) + lacking(one), 0);
 }

@@ -1,7 +1,15 @@
 // Turns what was asked into what is booked on one node: ids for types, and amounts raised by `min` and constraints.
-import { type Amounts, BASE_RESOURCES, type Bounds, formatAmount, MILLI, unitOf } from '../../model/index.js';
+import {
+  type Amounts,
+  BASE_RESOURCES,
+  type Bounds,
+  compareText,
+  formatAmount,
+  MILLI,
+  unitOf,
+} from '../../model/index.js';
 import type { Vacancy } from '../state/vacancy.js';
-import { amountOf, type Miss, miss } from './miss.js';
+import { amountOf, type Miss, miss, shortOf } from './miss.js';
 import type { GpuPick, Part } from './part.js';
 
 /** A chain of constraints settles in as many rounds as it is long. One that goes on is a loop that cannot be met. */
@@ -13,7 +21,12 @@ interface Limit {
   source: string;
 }
 
-/** Sets a declared resource, named by id or by type, to at least `amount` in all. */
+/** Ids go before types, so that a type counts them and the order in which they were written changes nothing. */
+function idsFirst(names: Iterable<string>, { hardware: { resources } }: Vacancy): string[] {
+  return [...names].sort((a, b) => Number(resources.has(b)) - Number(resources.has(a)) || compareText(a, b));
+}
+
+/** Sets a resource, named by id or by type, to at least `amount` in all. */
 function takeAtLeast(
   amounts: Amounts,
   name: string,
@@ -22,26 +35,37 @@ function takeAtLeast(
   vacancy: Vacancy,
   misses: Miss[],
 ): void {
+  const take = (id: string, more: number, inUnits: boolean): number => {
+    const taken = inUnits ? Math.ceil(more / MILLI) * MILLI : more;
+    if (taken > 0) amounts[id] = (amounts[id] ?? 0) + taken;
+    return taken;
+  };
+  // A pinned core is lost to other work whole, so it is booked whole.
+  if (BASE_RESOURCES.includes(name))
+    return void take(name, amount - (amounts[name] ?? 0), name === 'cpu' && part.pinCores);
   const { resources } = vacancy.hardware;
-  if (BASE_RESOURCES.includes(name)) return void (amounts[name] = Math.max(amounts[name] ?? 0, Math.ceil(amount)));
   const exact = resources.get(name);
   const alike = exact ? [exact] : [...resources.values()].filter(({ type }) => type === name);
   const allowed = alike.filter(({ id, type }) => part.terms.allows(id, type));
-  if (allowed.length === 0) {
-    return void misses.push(
-      miss('resource', () => (alike.length ? `${name} is not listed in ${part.terms.name}` : `has no ${name}`)),
-    );
+  const [only] = allowed;
+  if (!only) {
+    const describe = (): string => (alike.length ? `${name} is not listed in ${part.terms.name}` : `has no ${name}`);
+    return void misses.push({ reason: 'resource', resource: name, needed: amount, available: 0, describe });
   }
-  const usable = allowed.filter(({ id }) => allowed.length === 1 || !part.exhausted.includes(id));
   let left = amount - allowed.reduce((sum, { id }) => sum + (amounts[id] ?? 0), 0);
-  (usable.length > 0 ? usable : allowed).forEach(({ id, discrete, shareable }, index, all) => {
-    // The last one takes what is left, so that the pool's check reports the shortage.
-    const room = shareable || index === all.length - 1 ? Infinity : (vacancy.free[id] ?? 0) - (amounts[id] ?? 0);
-    const taken = Math.min(discrete ? Math.ceil(left / MILLI) * MILLI : Math.ceil(left), room);
-    if (taken <= 0) return;
-    amounts[id] = (amounts[id] ?? 0) + taken;
-    left -= taken;
-  });
+  if (allowed.length === 1) return void take(only.id, left, only.discrete);
+
+  let ever = 0;
+  for (const { id, total, discrete, shareable, bounds } of allowed) {
+    const { max = Infinity } = part.terms.bounds(id, bounds);
+    const most = discrete ? Math.floor(max / MILLI) * MILLI : max;
+    const room = part.exhausted.includes(id) ? 0 : Math.min(most, shareable ? Infinity : (vacancy.free[id] ?? 0));
+    const more = Math.min(left, room - (amounts[id] ?? 0));
+    if (more > 0) left -= take(id, more, discrete);
+    ever += Math.min(most, total);
+  }
+  const how = vacancy.ideal ? ' in all' : ' free';
+  if (left > 0) misses.push(shortOf('resource', name, amount, amount - left, how, amount <= ever));
 }
 
 function takenOf(name: string, amounts: Amounts, gpus: readonly GpuPick[], { hardware }: Vacancy): number {
@@ -85,16 +109,15 @@ function constraintLimits(
 }
 
 function raiseToMinimums(amounts: Amounts, part: Part, vacancy: Vacancy, misses: Miss[]): void {
-  const resources = [...vacancy.hardware.resources.values()];
-  for (const resource of resources) {
-    const { id, type, discrete } = resource;
-    if (!part.terms.allows(id, type)) continue;
-    for (const name of new Set([id, type])) {
-      const { min } = part.terms.bounds(name, name === id ? resource.bounds : undefined);
-      const asked = takenOf(name, amounts, [], vacancy) > 0;
-      if (min && (asked || !discrete)) takeAtLeast(amounts, name, min, part, vacancy, misses);
-    }
-  }
+  const allowed = [...vacancy.hardware.resources.values()].filter(({ id, type }) => part.terms.allows(id, type));
+  const raise = (name: string, discrete: boolean, pool?: Bounds): void => {
+    const { min } = part.terms.bounds(name, pool);
+    if (!min || (discrete && takenOf(name, amounts, [], vacancy) === 0)) return;
+    takeAtLeast(amounts, name, min, part, vacancy, misses);
+  };
+  for (const { id, discrete, bounds } of allowed) raise(id, discrete, bounds);
+  const types = new Map(allowed.filter(({ id, type }) => id !== type).map(({ type, discrete }) => [type, discrete]));
+  for (const [type, discrete] of types) raise(type, discrete);
 }
 
 function applyConstraints(
@@ -106,12 +129,12 @@ function applyConstraints(
 ): void {
   const isGpu = (name: string): boolean => name === 'gpu' || vacancy.hardware.gpus.some(({ id }) => id === name);
   const taken = (name: string): number => takenOf(name, amounts, gpus, vacancy);
-  let limits = new Map<string, Limit[]>();
-  for (let round = 0, settled = false; !settled && round < ROUNDS && misses.length === 0; round++) {
+  const before = misses.length;
+  for (let round = 0, settled = false; !settled && round < ROUNDS && misses.length === before; round++) {
     settled = true;
-    limits = constraintLimits(amounts, gpus, part, vacancy);
-    for (const [target, all] of limits) {
-      const min = Math.max(...all.map((limit) => limit.min));
+    const limits = constraintLimits(amounts, gpus, part, vacancy);
+    for (const target of idsFirst(limits.keys(), vacancy)) {
+      const min = Math.max(...limits.get(target)!.map((limit) => limit.min));
       if (taken(target) >= min || isGpu(target) || !Number.isSafeInteger(min)) continue;
       takeAtLeast(amounts, target, min, part, vacancy, misses);
       settled = false;
@@ -124,7 +147,7 @@ function applyConstraints(
       if (needed >= min && needed <= max + 1e-3) continue;
       const [bound, available] = needed < min ? ['at least', min] : ['at most', Math.floor(max)];
       const describe = (): string =>
-        `the ${source} taken goes with ${bound} ${amountOf(resource, available)}, not ${formatAmount(resource, needed)}`;
+        `would take ${amountOf(resource, needed)}, and a constraint of ${source} allows ${bound} ${formatAmount(resource, available)}`;
       misses.push({ reason: 'constraint', resource, needed, available, describe });
     }
   }
@@ -138,7 +161,7 @@ function checkMaximums(amounts: Amounts, gpus: readonly GpuPick[], part: Part, v
     const needed = takenOf(resource, amounts, gpus, vacancy);
     const { max: available = Infinity } = terms.bounds(resource, resources.get(resource)?.bounds);
     const describe = (): string =>
-      `needs ${amountOf(resource, needed)}, and the max is ${formatAmount(resource, available)}`;
+      `would take ${amountOf(resource, needed)}, and the max of ${terms.ownerOfMax(resource)} is ${formatAmount(resource, available)}`;
     if (needed > available) misses.push({ reason: 'max', resource, needed, available, describe });
     if (BASE_RESOURCES.includes(resource) && !terms.allows(resource)) {
       misses.push(miss('resource', () => `needs ${resource}, which is not listed in ${terms.name}`));
@@ -155,9 +178,7 @@ export function sizeAmounts(
   misses: Miss[],
 ): Amounts {
   const amounts: Amounts = {};
-  // Ids go first, so that a type counts them and does not take them twice.
-  const isId = (name: string): number => Number(vacancy.hardware.resources.has(name));
-  for (const name of Object.keys(asked).sort((a, b) => isId(b) - isId(a))) {
+  for (const name of idsFirst(Object.keys(asked), vacancy)) {
     takeAtLeast(amounts, name, asked[name] ?? 0, part, vacancy, misses);
   }
   raiseToMinimums(amounts, part, vacancy, misses);

@@ -42,8 +42,17 @@ export class Terms {
     return { min, max, constraints: free?.constraints ?? paid?.constraints ?? pool?.constraints };
   }
 
-  /** A reference by id wins over one by type, and both over the pool. */
+  /** Whose max it is, in words. */
+  ownerOfMax(id: string): string {
+    const [paid = Infinity, free = Infinity] = this.tiers.map((tier) => find(tier, id)?.bounds.max);
+    if (free < paid) return this.name;
+    return paid < Infinity ? `environment ${this.environment.id}` : "the node's pool";
+  }
+
+  /** The free tier wins over the environment, and that over the pool. In each, an id wins over a type. */
   constraints(id: string, type: string, pool?: Bounds): Bounds['constraints'] {
-    return this.bounds(id).constraints ?? this.bounds(type, pool).constraints;
+    const of = (tier?: Tier): Bounds['constraints'] =>
+      find(tier, id)?.bounds.constraints ?? find(tier, type)?.bounds.constraints;
+    return of(this.#free) ?? of(this.environment.rules) ?? pool?.constraints;
   }
 }

@@ -14,11 +14,13 @@ import {
   nonEmpty,
   type Principal,
   type Request,
+  type Tier,
 } from '../../model/index.js';
 import { amountOf, type Miss, miss, toMismatch } from '../fit/miss.js';
 import type { GpuAsk, Part } from '../fit/part.js';
 import { Terms } from '../fit/terms.js';
 import type { Charge, EnvironmentState } from '../state/account.js';
+import type { Fleet } from '../state/fleet.js';
 import type { State } from '../state/state.js';
 
 export interface Demand {
@@ -45,8 +47,9 @@ export const ruleBroken = (rule: Miss): Failure =>
   failure('unsatisfiable', `This can never be granted: ${rule.describe()}.`, { rule: toMismatch(rule, true) });
 
 /** Whether `actor` may ask for this at all. */
-export function checkAccess(actor: Principal, request: Request, { terms }: Demand): Failure | undefined {
-  const { id } = terms.environment;
+export function checkAccess(actor: Principal, request: Request, environment: Environment): Failure | undefined {
+  const { id } = environment;
+  const terms = termsOf(environment, request.free);
   const forbid = (reason: string, message: string): Failure =>
     failure('forbidden', message, {
       rule: toMismatch(
@@ -54,15 +57,15 @@ export function checkAccess(actor: Principal, request: Request, { terms }: Deman
         true,
       ),
     });
-  if (terms.tiers.some(({ closed }) => closed))
-    return forbid('closed', `No one may reserve in ${terms.name}: it is closed.`);
+  const nameOf = (tier: Tier): string => (tier === environment.rules ? `environment ${id}` : terms.name);
+  const closed = terms.tiers.find((tier) => tier.closed);
+  if (closed) return forbid('closed', `No one may reserve in ${nameOf(closed)}: it is closed.`);
   if (actor.role === 'admin') return undefined;
   if (actor.environments.length > 0 && !actor.environments.includes(id)) {
     return forbid('access', `The token of ${actor.name} is for ${actor.environments.join(', ')}, not for ${id}.`);
   }
-  if (terms.tiers.some(({ access }) => access.length > 0 && !access.includes(actor.name))) {
-    return forbid('access', `${actor.name} is not on the access list of ${terms.name}.`);
-  }
+  const barring = terms.tiers.find(({ access }) => access.length > 0 && !access.includes(actor.name));
+  if (barring) return forbid('access', `${actor.name} is not on the access list of ${nameOf(barring)}.`);
   if (request.command && !actor.exec) return forbid('exec', `A command needs a token made with --exec.`);
   return undefined;
 }
@@ -73,8 +76,15 @@ function resolveDuration({ durationMs }: Request, terms: Terms): number | Miss {
   const minMs = Math.min(maxMs, free?.minJobDurationMs || (paid?.minJobDurationMs ?? 0));
   if (durationMs === 0) return maxMs === Infinity ? 0 : maxMs;
   if (durationMs <= maxMs) return Math.max(durationMs, minMs);
-  const limit = `the maxJobDuration of ${terms.name} is ${formatDuration(maxMs)}`;
-  return miss('max_job_duration', () => `it asks for ${formatDuration(durationMs)}, and ${limit}`);
+  const owner = maxMs === free?.maxJobDurationMs ? terms.name : `environment ${terms.environment.id}`;
+  const describe = (): string =>
+    `it asks for ${formatDuration(durationMs)}, and the maxJobDuration of ${owner} is ${formatDuration(maxMs)}`;
+  return {
+    reason: 'max_job_duration',
+    needed: Math.ceil(durationMs / 1000),
+    available: Math.floor(maxMs / 1000),
+    describe,
+  };
 }
 
 function raiseGpus(gpu: GpuRequest, { min = 0 }: { min?: number }): GpuAsk {
@@ -92,7 +102,7 @@ function checkAmounts(least: Amounts, terms: Terms): Miss | undefined {
     const needed = least[resource] ?? 0;
     const { max: available = Infinity } = terms.hasBounds ? terms.bounds(resource) : {};
     if (needed > available) {
-      const limit = `the max of ${terms.name} is ${formatAmount(resource, available)}`;
+      const limit = `the max of ${terms.ownerOfMax(resource)} is ${formatAmount(resource, available)}`;
       const describe = (): string => `it asks for ${amountOf(resource, needed)}, and ${limit}`;
       return { reason: 'max', resource, needed, available, describe };
     }
@@ -111,6 +121,24 @@ function termsOf(spec: Environment, free: boolean): Terms {
   return both[free ? 1 : 0];
 }
 
+const raisedCache = new WeakMap<Terms, { fleet: Fleet; hardwareVersion: number; ids: string[] }>();
+
+/** The resources whose min applies unasked, and so also rules out a node that lacks them: all but devices. */
+function alwaysRaised(fleet: Fleet, terms: Terms): string[] {
+  const { hardware, hardwareVersion } = fleet;
+  const cached = raisedCache.get(terms);
+  if (cached?.fleet === fleet && cached.hardwareVersion === hardwareVersion) return cached.ids;
+  const withMin = terms.tiers.flatMap(({ resources }) => resources.flatMap(({ id, bounds }) => (bounds.min ? id : [])));
+  const ids = new Set(BASE_RESOURCES);
+  for (const { resources } of withMin.some((id) => !ids.has(id) && id !== 'gpu') ? hardware : []) {
+    for (const { id, type, discrete } of resources.values()) {
+      if (!discrete) for (const name of [id, type]) if (withMin.includes(name)) ids.add(name);
+    }
+  }
+  raisedCache.set(terms, { fleet, hardwareVersion, ids: [...ids] });
+  return [...ids];
+}
+
 export function resolveDemand(
   state: State,
   request: Request,
@@ -124,14 +152,15 @@ export function resolveDemand(
   if (free && !spec.free) return ruleBroken(miss('free', () => `environment ${spec.id} has no free tier`));
   if (priority > spec.maxPriority) {
     const limit = `the maxPriority of environment ${spec.id} is ${spec.maxPriority}`;
-    return ruleBroken(miss('max_priority', () => `it asks for priority ${priority}, and ${limit}`));
+    const describe = (): string => `it asks for priority ${priority}, and ${limit}`;
+    return ruleBroken({ reason: 'max_priority', needed: priority, available: spec.maxPriority, describe });
   }
   const terms = termsOf(spec, free);
   const durationMs = resolveDuration(request, terms);
   if (typeof durationMs !== 'number') return ruleBroken(durationMs);
 
   const amounts = { ...request.amounts };
-  for (const id of terms.hasBounds ? BASE_RESOURCES : []) {
+  for (const id of terms.hasBounds ? alwaysRaised(state.fleet, terms) : []) {
     const { min } = terms.bounds(id);
     if (min && terms.allows(id)) amounts[id] = Math.max(amounts[id] ?? 0, min);
   }

@@ -1,5 +1,5 @@
 // The first gate: an environment's ceilings across the cluster. A new kind of ceiling is a new entry in ceilingsOf.
-import { type Amounts, formatAmount, plural, type Tier } from '../../model/index.js';
+import { type Amounts, BASE_RESOURCES, formatAmount, plural, type Tier } from '../../model/index.js';
 import { amountOf, type Miss } from '../fit/miss.js';
 import type { Account, Charge } from '../state/account.js';
 import type { Demand } from './demand.js';
@@ -51,7 +51,7 @@ function ceilingsOf({ environment, terms, principal, request }: Demand): Ceiling
   if (perPrincipal) {
     ceilings.push({
       prefix: 'principal_',
-      owner: `${principal} in ${owner}`,
+      owner: `principal ${principal} in ${owner}`,
       maxJobs: perPrincipal.maxJobs,
       totals: perPrincipal.amounts,
       account: environment.principals.get(principal),
@@ -73,15 +73,19 @@ export function checkGates(
       : [...(account ? [account] : []), ...[...demand.environment.promised, ...others].filter(covers)];
     const jobs = counted.reduce((sum, other) => sum + other.jobs, 0);
     if (maxJobs !== undefined && jobs + charge.jobs > maxJobs) {
-      const describe = (): string => `${owner} may run ${plural(maxJobs, 'job')} and has ${jobs}`;
+      const describe = (): string =>
+        `${owner} may run ${plural(maxJobs, 'job')} (maxJobs)${empty ? '' : ` and has ${jobs}`}`;
       return { reason: `${prefix}max_jobs`, needed: 1, available: Math.max(0, maxJobs - jobs), describe };
     }
     for (const resource in totals) {
       const [needed = 0, total = 0] = [charge.amounts[resource], totals[resource]];
       const available = Math.max(0, total - counted.reduce((sum, other) => sum + (other.amounts[resource] ?? 0), 0));
       if (needed <= available) continue;
-      const left = `${owner} has ${formatAmount(resource, available)} left of its total of ${formatAmount(resource, total)}`;
-      const describe = (): string => `it needs ${amountOf(resource, needed)}, and ${left}`;
+      const describe = (): string => {
+        const [left, all] = [available, total].map((amount) => formatAmount(resource, amount));
+        const limit = empty ? `the total of ${owner} is ${all}` : `${owner} has ${left} left of its total of ${all}`;
+        return `it needs ${amountOf(resource, needed)}, and ${limit}`;
+      };
       return { reason: `${prefix}total`, resource, needed, available, describe };
     }
   }
@@ -91,11 +95,13 @@ export function checkGates(
 /** The devices, among those with a ceiling of their own, that a request for "any" must pass over. */
 export function exhaustedDevices(demand: Demand, outlook: Outlook): string[] {
   const { part, terms, least } = demand;
+  const { rules, free, perPrincipal } = terms.environment;
+  if (rules.resources.length === 0 && !free && !perPrincipal) return [];
   const { cpu: _cpu, ram: _ram, disk: _disk, ports: _ports, gpu = 0, ...declared } = least.amounts;
   if (gpu === 0 && !demand.request.model && Object.keys(declared).length === 0) return [];
   const each = part.gpu ? Math.ceil(gpu / part.gpu.count / demand.request.members) : 1;
-  const limited = terms.tiers.flatMap(({ resources }) => resources.filter(({ total }) => total !== undefined));
-  const ids = new Set(limited.map(({ id }) => id).filter((id) => !(id in least.amounts) && id !== 'gpu'));
+  const limited = ceilingsOf(demand).flatMap(({ totals }) => Object.keys(totals));
+  const ids = new Set(limited.filter((id) => !(id in least.amounts) && id !== 'gpu' && !BASE_RESOURCES.includes(id)));
   return [...ids].filter(
     (id) => checkGates(demand, { ...least, jobs: 0, amounts: { [id]: each } }, outlook)?.resource === id,
   );

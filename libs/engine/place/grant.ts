@@ -22,6 +22,15 @@ const DEVICE_VARIABLES = new Map([
   ['intel', 'ZE_AFFINITY_MASK'],
 ]);
 
+const visibleIdOf = ({ visibleId, uuid, index }: Gpu): string => visibleId || uuid || String(index);
+
+/** A device request without DeviceIDs, such as one written once for all of a node's GPUs, means this very GPU. */
+function initOf(gpu: Gpu): Pick<Gpu, 'init'> {
+  const { init } = gpu;
+  const unnamed = init?.deviceIds.length === 0 && (init.driver !== '' || init.capabilities.length > 0);
+  return unnamed ? { init: { ...init, deviceIds: [visibleIdOf(gpu)] } } : gpu;
+}
+
 /** Every vendor on the node gets its variable, so that a member without a GPU sees none. */
 function deviceVariables(spec: NodeSpec, granted: readonly Gpu[]): Record<string, string> {
   const env: Record<string, string> = {};
@@ -29,7 +38,7 @@ function deviceVariables(spec: NodeSpec, granted: readonly Gpu[]): Record<string
     const name = DEVICE_VARIABLES.get(gpu.vendor.toLowerCase());
     if (!name) continue;
     env[name] ??= '';
-    if (granted.includes(gpu)) env[name] += `${env[name] && ','}${gpu.visibleId || gpu.uuid || gpu.index}`;
+    if (granted.includes(gpu)) env[name] += `${env[name] && ','}${visibleIdOf(gpu)}`;
   }
   return env;
 }
@@ -55,7 +64,7 @@ export function memberFor({ node, part, plan }: Candidate, pool = node.pool): Me
   const { amounts, types } = plan;
   const picks = plan.gpus.toSorted((a, b) => a.position - b.position);
   const devices = picks.map(({ position }) => spec.gpus[position]!);
-  const pinned = part.pinCores ? Math.ceil((amounts.cpu ?? 0) / MILLI) : 0;
+  const pinned = part.pinCores ? (amounts.cpu ?? 0) / MILLI : 0;
   return {
     node: node.id,
     nodeName: spec.name,
@@ -66,7 +75,7 @@ export function memberFor({ node, part, plan }: Candidate, pool = node.pool): Me
     cores: pinned > 0 ? spec.cores.filter((core) => !pool.cores.includes(core)).slice(0, pinned) : [],
     ports: freePorts(node, pool, amounts.ports ?? 0),
     env: deviceVariables(spec, devices),
-    dockerArgs: dockerArgs([...devices, ...spec.resources.filter(({ id, init }) => init && id in amounts)]),
+    dockerArgs: dockerArgs([...devices.map(initOf), ...spec.resources.filter(({ id, init }) => init && id in amounts)]),
     stopped: false,
   };
 }

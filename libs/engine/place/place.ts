@@ -139,7 +139,7 @@ export function place(demand: Demand, attempt: Attempt): Candidate[] | Blocked {
   const gate = checkGates(demand, demand.least, attempt);
   if (gate) return { gate, withheld: 0 };
   const { model, members } = demand.request;
-  const exhausted = demand.terms.environment.rules.resources.length > 0 ? exhaustedDevices(demand, attempt) : [];
+  const exhausted = exhaustedDevices(demand, attempt);
   const part = exhausted.length > 0 ? { ...demand.part, exhausted } : demand.part;
   const placer = new Placer(demand, attempt);
   const placeAs = (part: Part): Candidate[] | undefined =>

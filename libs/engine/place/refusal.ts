@@ -1,12 +1,13 @@
 // Says why a demand was not placed: "not now" or "never", by which rule, and which node came nearest.
 import { compareText, failure, type Failure, type NodeVerdict, plural, type ReasonCount } from '../../model/index.js';
-import { toMismatch } from '../fit/miss.js';
+import { type Miss, shortened, toMismatch } from '../fit/miss.js';
 import type { Part } from '../fit/part.js';
 import type { KnownNode } from '../state/node.js';
 import type { State } from '../state/state.js';
 import { type Demand, ruleBroken } from './demand.js';
 import { type Blocked, isBlocked, lastResort, place, scopeOf } from './place.js';
 import type { Candidate } from './ranking.js';
+import type { Searches } from './searches.js';
 import type { Summary } from './tally.js';
 
 /** Where it would go if nothing else were running. */
@@ -14,15 +15,19 @@ export function placeIdeally(state: State, demand: Demand): Candidate[] | Blocke
   return place(demand, { searches: state.ideal, scope: scopeOf(state.fleet, demand), empty: true });
 }
 
+/** What would still stand in the way on an empty node is told as it would be there: "has 64 in all", not "has 3 free". */
 export function verdictOn(state: State, part: Part, node: KnownNode): NodeVerdict {
-  const [now, ever] = [state.actual, state.ideal].map((searches) => searches.assess(part, node));
-  const lasting = Array.isArray(ever) ? ever : [];
-  const mismatches = (Array.isArray(now) ? now : []).map((miss) =>
-    toMismatch(
-      miss,
-      lasting.some(({ reason, resource }) => reason === miss.reason && resource === miss.resource),
-    ),
-  );
+  const missesIn = (searches: Searches): Miss[] => {
+    const outcome = searches.assess(part, node);
+    return Array.isArray(outcome) ? [...outcome] : [];
+  };
+  const now = missesIn(state.actual);
+  const lasting = now.length > 0 ? missesIn(state.ideal) : [];
+  for (const { reason, resource } of lasting) {
+    const same = now.findIndex((miss) => miss.reason === reason && miss.resource === resource);
+    if (same >= 0) now.splice(same, 1);
+  }
+  const mismatches = [...lasting.map((miss) => toMismatch(miss, true)), ...now.map((miss) => toMismatch(miss, false))];
   return { node: node.id, name: node.name, mismatches };
 }
 
@@ -71,7 +76,7 @@ export function explainRefusal(state: State, demand: Demand, { gate, withheld }:
   const nearest = measure.nearest(1).map((node) => verdictOn(state, part, node))[0];
   const shown = nearest?.mismatches.filter(({ permanent }) => permanent || !never) ?? [];
   const closest = nearest ? ` The closest is ${nearest.name}: ${shown.map(({ message }) => message).join('; ')}.` : '';
-  const message = describeShortage(state, demand, measure.fitting, never ? 0 : withheld, never) + closest;
+  const message = shortened(describeShortage(state, demand, measure.fitting, never ? 0 : withheld, never) + closest);
   return failure(never ? 'unsatisfiable' : 'no_capacity', message, {
     reasons: countReasons(summary, withheld),
     nearest,

@@ -20,6 +20,7 @@ export class Hardware {
   readonly budgetFraction: number;
   readonly hasBounds: boolean;
   readonly hasLinks: boolean;
+  readonly hasUnified: boolean;
   users = 0;
 
   constructor(
@@ -39,6 +40,12 @@ export class Hardware {
       'fraction' in budget ? budget.fraction : memoryBytes ? Math.min(1, budget.bytes / memoryBytes) : 1;
     this.hasBounds = [...spec.resources, ...spec.gpus].some(({ bounds }) => bounds !== undefined);
     this.hasLinks = spec.gpus.some(({ linkGroup }) => linkGroup !== '');
+    this.hasUnified = spec.gpus.some(({ unified, memoryBytes }) => unified && memoryBytes > 0);
+  }
+
+  /** The memory that foreign use comes out of. A unified GPU may be able to address only a part of it. */
+  sharedBytes({ unified, memoryBytes }: GpuKind): number {
+    return unified ? Math.max(memoryBytes, this.totals.ram ?? 0) : memoryBytes;
   }
 
   budgetBytes(gpu: GpuKind): number {

@@ -18,6 +18,7 @@ export interface GpuVacancy {
   whole: boolean;
   freeBytes: number;
   freeMilli: number;
+  /** Left at 0 where it keeps no one out: on a device of its own memory that is held whole or blocked. */
   foreignBytes: number;
 }
 
@@ -30,6 +31,8 @@ export interface PortUse {
 /** What a node has free. With its hardware and labels, it is all that decides whether and how well a request fits. */
 export interface Vacancy {
   hardware: Hardware;
+  /** It is the node as it would be with nothing on it. */
+  ideal: boolean;
   /** Why it takes no work at all. */
   closed: '' | 'syncing' | Exclude<NodeState, 'online'>;
   free: Amounts;
@@ -42,6 +45,10 @@ export interface Vacancy {
   room: Room;
 }
 
+/** The largest share whose bytes, which are rounded down, fit. */
+const largestShareMilli = (freeBytes: number, memoryBytes: number): number =>
+  freeBytes && Math.ceil(((freeBytes + 1) * MILLI) / memoryBytes) - 1;
+
 function gpuVacancy(gpu: GpuKind, key: string, node: KnownNode, pool: Pool, reading?: GpuReading): GpuVacancy {
   const { hardware, control } = node;
   const use = pool.gpus.get(key) ?? UNUSED_GPU;
@@ -50,9 +57,11 @@ function gpuVacancy(gpu: GpuKind, key: string, node: KnownNode, pool: Pool, read
   const idle = use.milli === 0;
   const open = !blocked && use.wholes === 0;
   const { memoryBytes } = gpu;
-  const bookable = Math.min(hardware.budgetBytes(gpu), memoryBytes - foreignBytes) - use.bytes;
+  const bookable = Math.min(hardware.budgetBytes(gpu), hardware.sharedBytes(gpu) - foreignBytes) - use.bytes;
   const freeBytes = open ? Math.max(0, bookable) : 0;
-  const freeMilli = memoryBytes ? (freeBytes * MILLI) / memoryBytes : hardware.budgetFraction * MILLI - use.milli;
+  const freeMilli = memoryBytes
+    ? largestShareMilli(freeBytes, memoryBytes)
+    : Math.max(0, Math.floor(hardware.budgetFraction * MILLI + 1e-9) - use.milli);
   // Unified memory always has the system's own use in it, which says nothing about the GPU being busy.
   const busy = !gpu.unified && memoryBytes > 0 && foreignBytes > FOREIGN_TOLERANCE * memoryBytes;
   const whole = open && idle && !busy && hardware.budgetFraction > 0;
@@ -61,8 +70,8 @@ function gpuVacancy(gpu: GpuKind, key: string, node: KnownNode, pool: Pool, read
     idle,
     whole,
     freeBytes,
-    freeMilli: open ? Math.max(0, Math.floor(freeMilli + 1e-9)) : 0,
-    foreignBytes,
+    freeMilli: open ? freeMilli : 0,
+    foreignBytes: open || gpu.unified ? foreignBytes : 0,
   };
 }
 
@@ -77,6 +86,20 @@ function portUse({ record: { spec, readings }, cooling }: KnownNode, pool: Pool)
     return seen.size - before;
   };
   return { held: countNew(pool.ports), cooling: countNew(cooling.keys()), outside: countNew(inUse) };
+}
+
+/** RAM and the memory of unified GPUs are the same bytes, so each is cut to what the other has left. */
+function shareMemory(hardware: Hardware, pool: Pool, free: Amounts, gpus: readonly GpuVacancy[]): void {
+  const unified = hardware.gpus.flatMap((kind, index) =>
+    kind.unified && kind.memoryBytes ? { kind, gpu: gpus[index]! } : [],
+  );
+  const usable = unified.map(({ kind, gpu }) => hardware.sharedBytes(kind) - gpu.foreignBytes);
+  const leftBytes = Math.min(hardware.totals.ram ?? Infinity, ...usable) - (pool.amounts.ram ?? 0) - pool.unifiedBytes;
+  free.ram = leftBytes;
+  for (const { kind, gpu } of unified) {
+    gpu.freeBytes = Math.max(0, Math.min(gpu.freeBytes, leftBytes));
+    gpu.freeMilli = largestShareMilli(gpu.freeBytes, kind.memoryBytes);
+  }
 }
 
 function build(node: KnownNode, pool: Pool, closed: Vacancy['closed']): Vacancy {
@@ -99,14 +122,7 @@ function build(node: KnownNode, pool: Pool, closed: Vacancy['closed']): Vacancy 
       readings?.gpus.find((reading) => reading.key === key),
     );
   });
-  spec.gpus.forEach(({ unified, memoryBytes }, index) => {
-    const gpu = gpus[index];
-    if (!unified || !gpu || !memoryBytes) return;
-    const sharedBytes = Math.min(hardware.totals.ram ?? Infinity, memoryBytes - gpu.foreignBytes);
-    free.ram = sharedBytes - (pool.amounts.ram ?? 0) - pool.unifiedBytes;
-    gpu.freeBytes = Math.max(0, Math.min(gpu.freeBytes, free.ram));
-    gpu.freeMilli = Math.floor((gpu.freeBytes * MILLI) / memoryBytes);
-  });
+  if (hardware.hasUnified) shareMemory(hardware, pool, free, gpus);
 
   const crowded = pool === node.pool && node.assignmentBytes > ASSIGNMENT_BYTES;
   const pinned = pool.cores.length > 0 ? spec.cores.filter((core) => pool.cores.includes(core)).length : 0;
@@ -120,7 +136,8 @@ function build(node: KnownNode, pool: Pool, closed: Vacancy['closed']): Vacancy 
   };
   const freeSlots = crowded ? 0 : (spec.slots ?? Infinity) - pool.count;
   const freeCores = spec.cores.length - pinned;
-  return { hardware, closed, free, gpus, freeCores, freeSlots, ports, count: pool.count, models: pool.models, room };
+  const { count, models } = pool;
+  return { hardware, ideal: pool === NO_POOL, closed, free, gpus, freeCores, freeSlots, ports, count, models, room };
 }
 
 /** What is free now, or would be if `pool` were what is booked. */
@@ -129,10 +146,13 @@ export function vacancyOf(node: KnownNode, pool = node.pool): Vacancy {
   return build(node, pool, state !== 'online' ? state : node.synced ? '' : 'syncing');
 }
 
+/** A node in such a state is not counted on to come back. */
+export const isAbsent = (state: string): state is 'offline' | 'pending' => state === 'offline' || state === 'pending';
+
 /** What would be free with nothing running, nothing broken and nothing cordoned: the measure of "never". */
 export function idealVacancyOf(node: KnownNode): Vacancy {
   const { state } = node;
-  return build(node, NO_POOL, state === 'offline' || state === 'pending' ? state : '');
+  return build(node, NO_POOL, isAbsent(state) ? state : '');
 }
 
 /** Equal for two vacancies exactly when no request could tell them apart. */
