@@ -93,8 +93,10 @@ describe('the choice of node', () => {
   };
   it.each(Object.entries(cases))('%s', (_name, { mix = [], wanted, better, worse }) => {
     const packer = packerAfter(mix);
+    const saving = () => costOf(packer, worse, wanted) - costOf(packer, better, wanted);
+    expect(saving()).toBeGreaterThan(0);
     packer.observe(wanted);
-    expect(costOf(packer, better, wanted)).toBeLessThan(costOf(packer, worse, wanted));
+    expect(saving()).toBeGreaterThan(0);
   });
 });
 
@@ -152,7 +154,7 @@ describe('epochs', () => {
     const packer = packerAfter(fc.sample(anyAsk, { seed: 1, numRuns: 6000 }), 6000);
     const { epoch } = packer;
     fc.sample(anyAsk, { seed: 2, numRuns: 10_000 }).forEach((next) => packer.observe(next));
-    expect(epoch).toBeLessThanOrEqual(14);
+    expect(epoch - packerAfter([]).epoch).toBeLessThanOrEqual(13);
     expect(packer.epoch).toBe(epoch);
   });
 

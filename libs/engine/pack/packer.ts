@@ -19,23 +19,22 @@ export class Packer {
   #epoch = 0;
   #nextReview = 1;
 
-  /** Changes whenever `cost` or `chooseGpus` may answer differently, and only in `observe`. */
+  /** Changes whenever `cost` or `chooseGpus` may answer differently. */
   get epoch(): number {
     return this.#epoch;
   }
 
-  /** Call once for each request, before it is placed. */
+  /** Call once for each request. */
   observe(ask: Ask): void {
     if (gpuDemandMilli(ask) > 0) this.#history.add(ask);
-    if (this.#reviewMix() || this.#supply.hasDrifted()) {
-      this.#valuation = this.#learn();
-      this.#epoch++;
-    }
+    if (this.#reviewMix() || this.#supply.hasDrifted()) this.#startEpoch();
   }
 
   /** A node joined (positive amounts) or left (negative). It takes effect in a later epoch. */
   changeSupply(gpuModel: string, gpus: number, cpuMilli: number, ramBytes: number): void {
     this.#supply.change(gpuModel, gpus, cpuMilli, ramBytes);
+    // With no history the fleet is all there is to go by, and the first request should not be placed without it.
+    if (this.#history.seen === 0 && this.#supply.hasDrifted()) this.#startEpoch();
   }
 
   /** Picks `ask.gpuCount` of the eligible indexes, each of which has room. Among equals, the first. */
@@ -60,7 +59,10 @@ export class Packer {
 
   /** Finite, and lower is better. The ask fits the room on these GPUs. */
   cost(room: Room, ask: Ask, gpus: readonly number[]): number {
-    return this.#valuation.nodeLoss(room, ask, gpus) + FIT_WEIGHT * slackMilli(room, ask, gpus);
+    const fit = FIT_WEIGHT * slackMilli(room, ask, gpus);
+    // A guessed mix is good enough to keep CPU work from stranding GPUs, but not to open a large node for.
+    if (gpus.length > 0 && this.#history.seen === 0) return fit;
+    return this.#valuation.nodeLoss(room, ask, gpus) + fit;
   }
 
   #gpuCost(room: Room, ask: Ask, gpu: number): number {
@@ -74,6 +76,11 @@ export class Packer {
     if (seen < this.#nextReview) return false;
     this.#nextReview = seen < HISTORY_LENGTH ? 2 * seen : seen + REVIEW_EVERY;
     return seen <= HISTORY_LENGTH || this.#history.hasDrifted();
+  }
+
+  #startEpoch(): void {
+    this.#valuation = this.#learn();
+    this.#epoch++;
   }
 
   #learn(): Valuation {
