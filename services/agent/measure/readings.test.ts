@@ -77,6 +77,15 @@ test('what was not measured is left out', () => {
   ]);
 });
 
+test('an AMD card that is held under the name that another tool gave it is not offered again', () => {
+  const gpu = { ...blankGpu('gpu0', 0), vendor: 'amd', uuid: '0xa1', pciAddress: '0000:03:00.0' };
+  const heldAs = (uuid) => [
+    { reservation: {}, member: { gpus: [{ uuid, pciAddress: gpu.pciAddress, vramBytes: 1 }] } },
+  ];
+  const faultIf = (uuid) => read({ gpu, usedBytes: 0, holders: heldAs(uuid) }).gpus[0].fault;
+  expect([faultIf('0xa1'), faultIf('12ff74a1-0000-1000-80a1-000000000000')]).toEqual(['', 'unreadable']);
+});
+
 test("only ports of the node's range are reported", () => {
   expect(read({ machine: { listeningPorts: [22, 100, 200, 201] } }).ports).toEqual({ inUse: [100, 200] });
 });

@@ -33,6 +33,7 @@ export function takeReadings(observation: Observation): Readings {
 function readGpu(device: Device, observation: Observation): GpuReading {
   const { gpu, fault, utilizationPercent } = device;
   const key = gpuKey(gpu);
+  if (isHeldUnderAnotherKey(device, observation.holders)) return { key, fault: 'unreadable', estimated: false };
   const { ram } = observation.machine;
   const sharedBytes = ram?.availableBytes === undefined ? undefined : Math.max(0, ram.totalBytes - ram.availableBytes);
   const usedBytes = gpu.unified ? sharedBytes : device.usedBytes;
@@ -48,6 +49,13 @@ function readGpu(device: Device, observation: Observation): GpuReading {
   const previousBytes = observation.previousForeignBytes[key] ?? 0;
   const foreignBytes = Math.min(usedBytes, Math.max(previousBytes, usedBytes - bookedBytes));
   return { ...measured, foreignBytes, estimated: true };
+}
+
+/** AMD's sources name one card differently, and a restarted agent may have had to fall back to another of them. */
+function isHeldUnderAnotherKey({ gpu }: Device, holders: Holder[]): boolean {
+  if (gpu.vendor !== 'amd' || gpu.pciAddress === '') return false;
+  const grants = holders.flatMap(({ member }) => member.gpus);
+  return grants.some((grant) => grant.pciAddress === gpu.pciAddress && gpuKey(grant) !== gpuKey(gpu));
 }
 
 /** On a unified device a RAM claim draws on the same bytes. */
