@@ -9,7 +9,7 @@ import {
   type TlsOptions,
 } from 'nats';
 import { BerthError, identitySchema, messageOf, parseToken, SERVICE, validate } from '../model/index.js';
-import { Requests } from './requests.js';
+import { Requests, type Resend } from './requests.js';
 import { Subjects } from './subjects.js';
 
 export interface BusOptions {
@@ -167,7 +167,7 @@ export class Bus {
    * Throws `unavailable` when no one listens or answers in time. With `resend` it is sent again while no answer comes,
    * so it must be safe to repeat.
    */
-  request(subject: string, data: Uint8Array, timeoutMs: number, resend = false): Promise<Uint8Array> {
+  request(subject: string, data: Uint8Array, timeoutMs: number, resend: Resend = false): Promise<Uint8Array> {
     if (!this.#connected || this.closed) return Promise.reject(this.#down());
     return this.#requests.send(subject, data, timeoutMs, resend);
   }

@@ -1,5 +1,6 @@
 import { decodeReply, type InputOf, type OutputOf, type VerbName, verbNamed } from '../model/index.js';
 import type { Bus } from './bus.js';
+import type { Resend } from './requests.js';
 
 /** Asks a verb in protobuf. A refusal is thrown as a BerthError. */
 export async function callVerb<Name extends VerbName>(
@@ -7,7 +8,7 @@ export async function callVerb<Name extends VerbName>(
   name: Name,
   input: InputOf<Name>,
   timeoutMs: number,
-  resend = false,
+  resend: Resend = false,
 ): Promise<OutputOf<Name>> {
   const { takes, gives } = verbNamed(name);
   const reply = await bus.request(bus.subjects.api(bus.principal, name), takes.codec.encode(input), timeoutMs, resend);

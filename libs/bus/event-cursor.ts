@@ -1,4 +1,5 @@
 import { AckPolicy, createInbox, DeliverPolicy, type JetStreamManager, type Msg, nanos } from 'nats';
+import { codecs } from '../model/index.js';
 import type { Bus } from './bus.js';
 
 const PULL_TIMEOUT_MS = 5000;
@@ -10,6 +11,16 @@ const END_OF_PULL = [404, 408, 409];
 function deliveryNumber({ reply = '' }: Msg): number {
   const tokens = reply.split('.');
   return Number(tokens[tokens.length === 9 ? 6 : 8]);
+}
+
+/** On a server without permissions anyone can publish on the stream's subjects, and that must not stop its readers. */
+export function isEventOf(cluster: string, bytes: Uint8Array): boolean {
+  try {
+    const header = codecs.EventHeader.decode(bytes);
+    return header.seq > 0 && header.cluster === cluster;
+  } catch {
+    return false;
+  }
 }
 
 /** Reads a stream in order, from one position on. After any error it must be closed and opened again. */
@@ -37,7 +48,7 @@ export class EventCursor {
 
   /** What is there now, up to `most` messages. */
   next(most: number): Promise<Uint8Array[]> {
-    const { connection, subjects, principal } = this.bus;
+    const { connection, subjects, principal, cluster } = this.bus;
     const reply = createInbox(subjects.inboxPrefix(principal));
     const batch: Uint8Array[] = [];
     return new Promise((resolve, reject) => {
@@ -45,7 +56,7 @@ export class EventCursor {
         clearTimeout(timer);
         if (!connection.isClosed()) subscription.unsubscribe();
         if (problem) reject(new Error(`Reading the event stream failed: ${problem}.`));
-        else resolve(batch);
+        else resolve(batch.filter((bytes) => isEventOf(cluster, bytes)));
       };
       const take = (message: Msg): void => {
         const { data } = message;

@@ -2,7 +2,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { type JetStreamManager, MsgHdrsImpl, nanos, NatsError, StorageType, type StreamConfig } from 'nats';
 import { checkFormat, type ClusterConfig, codecs, type Event, FatalError, FORMAT_VERSION } from '../model/index.js';
 import type { Bus } from './bus.js';
-import { EventCursor } from './event-cursor.js';
+import { EventCursor, isEventOf } from './event-cursor.js';
 
 const TIMEOUT_MS = 3000;
 const FORMAT_NOTE = /format (\d+)/;
@@ -95,11 +95,13 @@ export class EventStream {
     return { first: messages > 0 ? first_seq : last_seq + 1, last: last_seq };
   }
 
-  /** Undefined when retention has removed it. */
+  /** The event there, or the last one before it if that message is no event. Undefined when retention has removed it. */
   async at(position: number): Promise<Event | undefined> {
-    if (position < 1) return undefined;
-    const message = await this.manager.streams.getMessage(this.name, { seq: position }).catch(orUndefined);
-    return message && codecs.Event.decode(message.data);
+    for (let seq = position; seq >= 1; seq--) {
+      const message = await this.manager.streams.getMessage(this.name, { seq }).catch(orUndefined);
+      if (!message || isEventOf(this.bus.cluster, message.data)) return message && codecs.Event.decode(message.data);
+    }
+    return undefined;
   }
 
   /** The position of the first event that is `reached`, which must hold for all later ones; one past the end if none. */
@@ -134,16 +136,34 @@ export class EventStream {
     }
   }
 
+  /** A former leader that wakes up cannot put an older copy over a newer one. */
   async saveConfig(config: ClusterConfig): Promise<void> {
+    const { position, config: saved } = await this.#readConfig();
+    if (saved && saved.version >= config.version) return;
     const bytes = gzipSync(codecs.ClusterConfig.encode(config));
-    await this.bus.connection.jetstream({ timeout: TIMEOUT_MS }).publish(this.bus.subjects.internal('config'), bytes);
+    await this.bus.connection
+      .jetstream({ timeout: TIMEOUT_MS })
+      .publish(this.bus.subjects.internal('config'), bytes, { expect: { lastSubjectSequence: position } });
   }
 
   async loadConfig(): Promise<ClusterConfig | undefined> {
+    return (await this.#readConfig()).config;
+  }
+
+  async #readConfig(): Promise<{ position: number; config?: ClusterConfig }> {
     const request = { last_by_subj: this.bus.subjects.internal('config') };
     const message = await this.manager.streams.getMessage(this.configName, request).catch(orUndefined);
-    const config = message && codecs.ClusterConfig.decode(gunzipSync(message.data));
+    const config = message && unpackConfig(message.data);
     if (config) checkFormat(config.format, `The stream ${this.configName}`);
-    return config;
+    return { position: message?.seq ?? 0, config };
+  }
+}
+
+/** A copy that cannot be read is as good as none, and the next leader replaces it. */
+function unpackConfig(bytes: Uint8Array): ClusterConfig | undefined {
+  try {
+    return codecs.ClusterConfig.decode(gunzipSync(bytes));
+  } catch {
+    return undefined;
   }
 }

@@ -9,10 +9,14 @@ const SILENCE_MS = 750;
 const LOST_AFTER_MS = 3000;
 const NO_RESPONDERS = 503;
 
+/** Whether a request is sent again while no answer comes. A function means yes, and is called each time. */
+export type Resend = boolean | (() => void);
+
 interface Pending {
   subject: string;
   /** Kept only if it may be sent again. */
   data?: Uint8Array;
+  resend: Resend;
   deadline: number;
   sentAt: number;
   patienceMs: number;
@@ -39,7 +43,7 @@ export class Requests {
     this.#inbox = `${inboxPrefix}.${randomBytes(9).toString('base64url')}`;
   }
 
-  send(subject: string, data: Uint8Array, timeoutMs: number, resend: boolean): Promise<Uint8Array> {
+  send(subject: string, data: Uint8Array, timeoutMs: number, resend: Resend): Promise<Uint8Array> {
     if (this.#count === 0) {
       this.connection.subscribe(`${this.#inbox}.*`, { callback: (error, message) => error ?? this.#answer(message) });
     }
@@ -55,6 +59,7 @@ export class Requests {
       this.#pending.set(reply, {
         subject,
         data: kept,
+        resend,
         deadline: sentAt + timeoutMs,
         sentAt,
         patienceMs: LOST_AFTER_MS,
@@ -103,6 +108,7 @@ export class Requests {
       } else if (data && (now - sentAt >= patienceMs || now - Math.max(sentAt, this.#heardAt) >= SILENCE_MS)) {
         if (now - sentAt >= patienceMs) pending.patienceMs *= 2;
         pending.sentAt = now;
+        if (typeof pending.resend === 'function') pending.resend();
         if (!this.connection.isClosed()) this.connection.publish(subject, data, { reply });
       }
     }

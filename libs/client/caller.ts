@@ -35,13 +35,18 @@ export class Caller {
     const polls = name === 'events' || name === 'logs';
     const extraMs = SLOW_VERBS.includes(name) ? SLOW_VERB_MS : polls && 'waitMs' in input ? Number(input.waitMs) : 0;
     const deadline = performance.now() + retryMs;
+    let confirming = false;
     for (let attempt = 0; ; attempt++) {
+      let resent = false;
       const timeoutMs = retryMs > 0 ? Math.max(SHORTEST_TIMEOUT_MS, deadline - performance.now()) : DEFAULT_RETRY_MS;
       try {
         // Silence from a verb that takes its time is no sign of a lost request.
         if (extraMs > 0) return await callVerb(this.bus, name, input, extraMs + 2 * SHORTEST_TIMEOUT_MS);
-        return await callVerb(this.bus, name, input, timeoutMs, retryMs > 0);
+        return await callVerb(this.bus, name, input, timeoutMs, retryMs > 0 && !confirming && (() => (resent = true)));
       } catch (error) {
+        // A later copy may be granted although the first was refused. One more, sent once, is decided after them all.
+        confirming = resent && name === 'reserve' && !isTransient(error);
+        if (confirming) continue;
         if (!isTransient(error) || this.bus.closed || performance.now() >= deadline) throw error;
         await sleep(Math.min(LONGEST_PAUSE_MS, 25 * 2 ** attempt) * (0.5 + Math.random()));
       }

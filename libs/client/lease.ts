@@ -68,6 +68,10 @@ export class Lease {
   }
 
   #accept(reservation: Reservation): void {
+    // A store that went back in time can put a granted request in the queue again, and then grant it elsewhere.
+    if (reservation.fencingToken !== this.fencingToken) {
+      return this.#end(new BerthError('ended', `The store lost the grant of reservation ${this.id}.`));
+    }
     if (this.#reservation.state !== 'ended') this.#reservation = reservation;
     if (reservation.state === 'active') return;
     const message = `Reservation ${this.id} is ${reservation.state}: ${reservation.notice || reservation.reason}`;

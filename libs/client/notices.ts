@@ -12,7 +12,18 @@ export function onNotice(
   listener: (now: Reservation) => void,
 ): () => void {
   const { bus } = caller;
-  return bus.subscribe(bus.subjects.notice(principal, id), ({ data }) => listener(codecs.Reservation.decode(data)));
+  return bus.subscribe(bus.subjects.notice(principal, id), ({ data }) => {
+    const reservation = readNotice(data);
+    if (reservation?.id === id) listener(reservation);
+  });
+}
+
+function readNotice(data: Uint8Array): Reservation | undefined {
+  try {
+    return codecs.Reservation.decode(data);
+  } catch {
+    return undefined;
+  }
 }
 
 /**

@@ -27,7 +27,7 @@ import {
   type ReservationRecord,
   type Submitted,
 } from '../model/index.js';
-import { reportCommand, syncNode } from './commands/agents.js';
+import { doubtNode, reportCommand, syncNode } from './commands/agents.js';
 import { approve, drain, setCordon } from './commands/controls.js';
 import { apply, removeEnvironment } from './commands/environments.js';
 import { explain } from './commands/explain.js';
@@ -129,6 +129,12 @@ export class Engine {
   sync(id: string, held: Assignment, running: readonly string[], nowMs: number): boolean {
     const node = this.knownNode(id);
     return node !== undefined && this.#settled(syncNode(this.#state, node, held, running, nowMs), nowMs);
+  }
+
+  /** The node gets no work until its agent has said again what it holds. */
+  doubt(id: string): void {
+    const node = this.knownNode(id);
+    if (node) doubtNode(this.#state, node);
   }
 
   reportCommand(id: string, input: CommandReport, nowMs: number): void {

@@ -35,6 +35,8 @@ const NO_SECOND_TRIES: RedisOptions = {
   autoResendUnfulfilledCommands: false,
   maxRetriesPerRequest: 0,
   commandTimeout: 10_000,
+  // Else a connection that has gone silent is never replaced.
+  socketTimeout: 10_000,
   connectTimeout: 3000,
 };
 

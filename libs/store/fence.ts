@@ -111,8 +111,10 @@ export class Fence {
     if (reached < replicas) throw new Error(`Only ${reached} of ${replicas} Redis replicas confirmed a commit.`);
   }
 
+  /** A primary that is cut off from its replicas may have been replaced, and its word no longer shows who leads. */
   async renew(): Promise<void> {
     if ((await this.#setLease(this.leaseMs)) !== 1) throw new FencedError();
+    if (this.store.replicas > 0) await this.#awaitReplicas();
   }
 
   /** Lets a standby take over at once. */

@@ -15,6 +15,12 @@ export async function newestSeq(store: Store): Promise<number> {
   return Number(await store.redis.hget(store.key('meta'), 'seq'));
 }
 
+/** How many events came after `seq`, counting from the last jump if that is later. */
+export async function eventsAfter(store: Store, seq: number): Promise<number> {
+  const [newest, jump] = await store.redis.hmget(store.key('meta'), 'seq', 'jump');
+  return Math.max(0, Number(newest) - Math.max(seq, Number(jump)));
+}
+
 export async function readOutbox(store: Store, afterSeq: number, batches: number): Promise<OutboxEvent[]> {
   const entries = await store.redis.xrangeBuffer(store.key('outbox'), `${afterSeq + 1}-0`, '+', 'COUNT', batches);
   return entries.flatMap(([id, fields]) => {

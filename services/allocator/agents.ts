@@ -100,6 +100,7 @@ export class Agents {
         if (this.engine.knownNode(node.id)?.record.instance !== instance) return;
         this.engine.sync(node.id, held, running, nowMs);
         if (!isNewer) return;
+        this.committer.noteLoss();
         this.term.log.warn({ node: node.name, reservations: held.records.length }, 'Took back what the store had lost');
       },
     };
@@ -127,8 +128,16 @@ export class Agents {
       const stale = node?.synced && (versions[index] ?? 0) < node.assignmentVersion;
       return stale && now - (this.committer.assignedAt.get(node) ?? -Infinity) > RESEND_AFTER_MS ? node : [];
     });
-    return behind.length > 0
-      ? { decide: () => () => behind.forEach((node) => this.committer.assign(node)) }
-      : undefined;
+    const ahead = nodes.filter((id, index) => {
+      const node = this.engine.knownNode(id);
+      return node?.synced && (versions[index] ?? 0) > node.assignmentVersion;
+    });
+    if (behind.length + ahead.length === 0) return undefined;
+    return {
+      decide: () => {
+        for (const id of ahead) this.engine.doubt(id);
+        return () => behind.forEach((node) => this.committer.assign(node));
+      },
+    };
   }
 }

@@ -5,6 +5,8 @@ import type { Batcher } from './batcher.js';
 const TICK_MS = 100;
 /** A round trip to NATS that takes longer is an outage, however short. */
 const STALL_MS = 500;
+/** A wall clock that gains more than this in one tick has been set, or the machine has slept. */
+const STEP_MS = 500;
 
 /**
  * Tells the engine that time has passed, but only time in which Berth could hear. A tick follows a round trip to NATS,
@@ -13,8 +15,13 @@ const STALL_MS = 500;
 export function keepTime(term: Term, engine: Engine, batcher: Batcher): void {
   let heardAt = performance.now();
   let resumeAt = 0;
+  let offsetMs = Date.now() - heardAt;
   term.repeat(TICK_MS, async () => {
     const heardUntilMs = Date.now();
+    const gainedMs = heardUntilMs - performance.now() - offsetMs;
+    // Holders count on their own clocks, so leases must start afresh, as they do in the next term.
+    if (gainedMs > STEP_MS) throw new Error("This machine's clock has stepped forward.");
+    offsetMs += gainedMs;
     await term.bus.flush();
     const now = performance.now();
     if (now - heardAt > TICK_MS + STALL_MS) resumeAt = now + (now - heardAt);

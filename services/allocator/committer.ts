@@ -22,6 +22,7 @@ export class Committer {
   readonly assignedAt = new WeakMap<Node, number>();
   /** Why `cluster.reset` is to be written with the next commit, if it is. */
   #reset?: { message: string; floorSeq: number };
+  #hasReset = false;
   #counter = 0;
   configChanged = false;
   restateDue = false;
@@ -37,6 +38,11 @@ export class Committer {
   /** With `jump`, seq goes on from the clock, since earlier numbers may have been used for events that are lost. */
   reset(message: string, jump: boolean): void {
     this.#reset = { message, floorSeq: jump ? this.term.fence.clockUs : 0 };
+  }
+
+  /** An agent has shown that commits were lost. Their events may be gone from the stream too, so seq jumps. */
+  noteLoss(): void {
+    if (!this.#hasReset) this.reset('The store lost data. The live reservations follow.', true);
   }
 
   /** Returns the seq of the newest event. */
@@ -108,6 +114,7 @@ export class Committer {
   /** A leader that dies midway leaves the mark set, and the next one starts over. */
   async #restate(): Promise<number> {
     const { fence } = this.term;
+    this.#hasReset = true;
     const live = this.engine.liveReservations();
     for (let start = 0; start < live.length; start += RESTATED_PER_COMMIT) {
       const timeMs = Date.now();

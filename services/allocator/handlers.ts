@@ -1,5 +1,5 @@
 // What each of the allocator's verbs does.
-import { type Engine, retryKey } from '../../libs/engine/index.js';
+import { type Engine, environmentIdOf, retryKey } from '../../libs/engine/index.js';
 import {
   codecs,
   decodeReply,
@@ -18,6 +18,7 @@ import { type Outcome, takePage, type Term } from '../../libs/runtime/index.js';
 import { readNodes } from '../../libs/store/index.js';
 import type { Committer } from './committer.js';
 import { type Principals, withoutSecret } from './principals.js';
+import type { Recovery } from './recovery.js';
 
 const AGENT_TIMEOUT_MS = 2000;
 
@@ -39,6 +40,7 @@ export type Handlers = { [Name in AllocatorVerb]: Handler<Name> };
 export interface Parts {
   term: Term;
   engine: Engine;
+  recovery: Recovery;
   principals: Principals;
   committer: Committer;
 }
@@ -83,18 +85,30 @@ async function fetchLogs(
 }
 
 export function handlersFor(parts: Parts): Handlers {
-  const { term, engine, principals, committer } = parts;
+  const { term, engine, recovery, principals, committer } = parts;
   const recall = ({ id }: { id: string }): string => id;
   return {
     reserve: {
       recall: ({ key }, actor) => key && retryKey(actor.name, key),
-      decide: (request, actor, nowMs) => engine.reserve(actor, request, nowMs),
+      decide: (request, actor, nowMs) =>
+        recovery.refusalForEnvironment(environmentIdOf(request, actor), nowMs) ?? engine.reserve(actor, request, nowMs),
     },
     explain: { decide: (request, actor, nowMs) => engine.explain(actor, request, nowMs) },
-    renew: { urgent: true, recall, decide: (input, actor, nowMs) => engine.renew(actor, input, nowMs) },
-    release: { urgent: true, recall, decide: (input, actor, nowMs) => engine.release(actor, input, nowMs) },
-    report: { recall, decide: (input, actor, nowMs) => engine.report(actor, input, nowMs) },
-    show: { recall, decide: ({ id }, _, nowMs) => engine.show(id, nowMs) },
+    renew: {
+      urgent: true,
+      recall,
+      decide: (input, actor, nowMs) => recovery.refusalForId(input.id, nowMs) ?? engine.renew(actor, input, nowMs),
+    },
+    release: {
+      urgent: true,
+      recall,
+      decide: (input, actor, nowMs) => recovery.refusalForId(input.id, nowMs) ?? engine.release(actor, input, nowMs),
+    },
+    report: {
+      recall,
+      decide: (input, actor, nowMs) => recovery.refusalForId(input.id, nowMs) ?? engine.report(actor, input, nowMs),
+    },
+    show: { recall, decide: ({ id }, _, nowMs) => recovery.refusalForId(id, nowMs) ?? engine.show(id, nowMs) },
     logs: {
       recall,
       decide(query, actor) {

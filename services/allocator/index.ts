@@ -33,7 +33,7 @@ function watchPressure(term: Term, context: AllocatorContext, relay: Relay): () 
 }
 
 async function startTerm(term: Term, context: AllocatorContext): Promise<void> {
-  const { engine, config, storeWasEmptied, restateDue, ...loaded } = await load(term);
+  const { engine, recovery, config, storeWasEmptied, restateDue, ...loaded } = await load(term);
   const metrics = new AllocatorMetrics(context.metrics);
   const principals = new Principals(config?.principals ?? [], term.settings.requestsPerSecond);
   const relay = new Relay(term);
@@ -62,7 +62,10 @@ async function startTerm(term: Term, context: AllocatorContext): Promise<void> {
   keepTime(term, engine, batcher);
   metrics.follow(term, engine, batcher, () => relay.ledgerLag);
   const pressure = watchPressure(term, context, relay);
-  serveRequests({ term, batcher, principals, metrics, pressure }, handlersFor({ term, engine, principals, committer }));
+  serveRequests(
+    { term, batcher, principals, metrics, pressure },
+    handlersFor({ term, engine, recovery, principals, committer }),
+  );
 }
 
 /** Decides every grant, wait, expiry and eviction of one cluster, and relays its events, whenever it leads. */

@@ -1,4 +1,4 @@
-import { Engine } from '../../libs/engine/index.js';
+import { Engine, idFrom } from '../../libs/engine/index.js';
 import type { ClusterConfig } from '../../libs/model/index.js';
 import type { Term } from '../../libs/runtime/index.js';
 import {
@@ -8,12 +8,14 @@ import {
   loadRecords,
   readNodeChanges,
 } from '../../libs/store/index.js';
+import { Recovery } from './recovery.js';
 
 /** After a loss, every live agent has been asked to announce itself again within this many heartbeats. */
 const SETTLING_HEARTBEATS = 2;
 
 export interface Loaded {
   engine: Engine;
+  recovery: Recovery;
   config?: ClusterConfig;
   /** The store had no config, and the stream did. */
   storeWasEmptied: boolean;
@@ -39,6 +41,8 @@ export async function load({ store, stream, fence, settings, log }: Term): Promi
     engine.setNodes(changes.records, changes.removed, Date.now());
   }
   const storeWasEmptied = !stored && copy !== undefined;
-  if (meta.restateDue || storeWasEmptied) engine.settleUntil(Date.now() + SETTLING_HEARTBEATS * settings.heartbeatMs);
-  return { engine, config, storeWasEmptied, restateDue: meta.restateDue, lastNodeChange };
+  const untilMs = meta.restateDue || storeWasEmptied ? Date.now() + SETTLING_HEARTBEATS * settings.heartbeatMs : 0;
+  engine.settleUntil(untilMs);
+  const recovery = new Recovery(engine, { untilMs, idsAfter: idFrom(meta.counter), idsBefore: idFrom(counter) });
+  return { engine, recovery, config, storeWasEmptied, restateDue: meta.restateDue, lastNodeChange };
 }

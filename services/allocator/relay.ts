@@ -1,7 +1,7 @@
 import { EventStream } from '../../libs/bus/index.js';
 import { type ClusterConfig, codecs, FatalError, messageOf } from '../../libs/model/index.js';
 import type { Term } from '../../libs/runtime/index.js';
-import { loadLedgerPosition, newestSeq, readOutbox, trimOutbox } from '../../libs/store/index.js';
+import { eventsAfter, loadLedgerPosition, readOutbox, trimOutbox } from '../../libs/store/index.js';
 
 const POLL_MS = 500;
 /** Lets the events of several commits share a read and an acknowledgement. */
@@ -93,10 +93,8 @@ export class Relay {
 
   async #upkeep(): Promise<void> {
     const { store, settings } = this.term;
-    const [newest, { seq: folded }] = await Promise.all([newestSeq(store), loadLedgerPosition(store)]);
-    // Across a jump in seq the difference is no count, and the ledger is past it as soon as it reads the reset.
-    const jumped = newest - folded > 1e12;
-    this.ledgerLag = jumped ? 0 : Math.max(0, newest - folded);
+    const { seq: folded } = await loadLedgerPosition(store);
+    this.ledgerLag = await eventsAfter(store, folded);
     if (this.#end) await trimOutbox(store, Math.min(folded, this.#end.seq), settings.outboxRetentionMs);
   }
 }

@@ -6,6 +6,7 @@ import {
   type Heartbeat,
   type Member,
   mergeReadings,
+  type Reservation,
   type ReservationRecord,
 } from '../../model/index.js';
 import { enter, reassign } from '../state/books.js';
@@ -22,13 +23,44 @@ function withStopped({ reservation }: Held, stopped: (node: string) => boolean |
   return reservation.members.map((member) => ({ ...member, stopped: stopped(member.node) ?? member.stopped }));
 }
 
+const outlasts = (one: Reservation, other: Reservation): boolean => (one.ttlMs || Infinity) > (other.ttlMs || Infinity);
+
+/** The store has it, but may have lost this node's member, or a renewal that promised a longer lease. */
+function complete(state: State, node: KnownNode, held: Held, remembered: Reservation, nowMs: number): void {
+  let next = held.reservation;
+  if (held.on(node.id)?.stopped) {
+    next = { ...next, members: withStopped(held, (id) => (id === node.id ? false : undefined)) };
+  }
+  if (outlasts(remembered, next)) {
+    next = { ...next, ttlMs: remembered.ttlMs, renewedMs: nowMs, expiresMs: leaseEnd(next, remembered.ttlMs, nowMs) };
+  }
+  if (next !== held.reservation) update(state, held, next, 'reservation.updated', nowMs);
+}
+
+/**
+ * Before this agent answered, a forgotten grant's waiter may have been granted elsewhere, or its lease ended too early.
+ * Its holder may still be at work here, so the grant is kept under another id until its lease has run out.
+ */
+function orphanOf({ reservation, request }: ReservationRecord): ReservationRecord {
+  const id = `${reservation.id}-${reservation.fencingToken.toString(36)}`;
+  const notice = `The store lost this grant of ${reservation.id}, whose holder may still be using it.`;
+  return {
+    reservation: { ...reservation, id, state: 'stopping', reason: 'lost', notice },
+    request: { ...request, key: '' },
+  };
+}
+
 /** An agent speaks for its own node alone: the other members of a gang are booked when their agents answer. */
-function takeBack(state: State, node: KnownNode, { reservation, request }: ReservationRecord, nowMs: number): void {
+function takeBack(state: State, node: KnownNode, record: ReservationRecord, nowMs: number): void {
+  const { reservation, request } = record;
   const held = state.live.get(reservation.id);
-  if (held && held.reservation.state !== 'queued') {
-    if (!held.on(node.id)?.stopped) return;
-    const members = withStopped(held, (id) => (id === node.id ? false : undefined));
-    return update(state, held, { ...held.reservation, members }, 'reservation.updated', nowMs);
+  const known = (held ?? state.ended.get(reservation.id))?.reservation;
+  if (known && known.state !== 'queued') {
+    const isSameGrant = known.fencingToken === reservation.fencingToken;
+    if (held && isSameGrant) return complete(state, node, held, reservation, nowMs);
+    const mayBeInUse = !isSameGrant || (known.reason !== 'released' && outlasts(reservation, known));
+    // A command needs no booking: its node gets no work until it has stopped.
+    return mayBeInUse && !reservation.hasCommand ? takeBack(state, node, orphanOf(record), nowMs) : undefined;
   }
   const members = reservation.members.map((member) => ({ ...member, stopped: member.node !== node.id }));
   const expiresMs = leaseEnd(reservation, reservation.ttlMs, nowMs);
@@ -50,7 +82,7 @@ function recover(state: State, node: KnownNode, { records }: Assignment, nowMs: 
   }
   for (const record of records) {
     const isHere = record.reservation.members.some((member) => member.node === node.id && !member.stopped);
-    if (isHere && !state.ended.has(record.reservation.id)) takeBack(state, node, record, nowMs);
+    if (isHere) takeBack(state, node, record, nowMs);
   }
 }
 
@@ -77,6 +109,12 @@ export function syncNode(
   state.fleet.touch(node);
   state.queue.dirty = true;
   return node.synced;
+}
+
+/** A synced node's agent has an assignment that the store never had: one from before a loss reached it late. */
+export function doubtNode(state: State, node: KnownNode): void {
+  node.synced = false;
+  state.fleet.touch(node);
 }
 
 function takeReadings(state: State, { record }: KnownNode, heartbeat: Heartbeat | undefined, nowMs: number): void {

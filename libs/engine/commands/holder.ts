@@ -55,6 +55,12 @@ export function renew(state: State, actor: Principal, renewal: Renewal, nowMs: n
   const { reservation } = held;
   const { ttlMs = reservation.ttlMs } = renewal;
   if (reservation.state !== 'active' || reservation.hasCommand) return shown(state, held, nowMs);
+  // After a loss of data a gang comes back member by member. One that its agent never stored is not booked.
+  const missing = reservation.members.find(({ node, stopped }) => stopped && state.fleet.at(node).synced);
+  if (missing) {
+    stop(state, held, { reason: 'lost', notice: `The store lost its member on ${missing.nodeName}.` }, nowMs);
+    return shown(state, held, nowMs);
+  }
   if (reservation.preemptible && (ttlMs === 0 || ttlMs > MAX_PREEMPTIBLE_TTL_MS)) {
     return failure('invalid', 'ttl must be at most 1m for a preemptible reservation', { path: 'ttl' });
   }

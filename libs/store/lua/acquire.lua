@@ -20,7 +20,7 @@ redis.call('HSET', meta, 'format', format, 'commit:' .. service, 0)
 
 if tonumber(redis.call('HGET', meta, 'seq') or 0) < tonumber(streamSeq) then
   local seq = string.format('%.0f', math.max(clock, tonumber(streamSeq) + 2))
-  redis.call('HSET', meta, 'seq', seq, 'restate', 1)
+  redis.call('HSET', meta, 'seq', seq, 'jump', seq, 'restate', 1)
   redis.call('XADD', outbox, seq .. '-0', 'time', time[1], 'batch', reset)
 end
 return {'acquired', string.format('%.0f', clock)}

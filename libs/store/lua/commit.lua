@@ -22,6 +22,7 @@ while index <= #ARGV do
   index = index + words + 1
 end
 if events > 0 then
+  if floor > tonumber(seq) + 1 then redis.call('HSET', meta, 'jump', ARGV[5]) end
   seq = string.format('%.0f', math.max(tonumber(seq), floor - 1) + events)
   redis.call('XADD', outbox, seq .. '-0', 'time', redis.call('TIME')[1], 'batch', ARGV[7])
 end
