@@ -12,7 +12,8 @@ const PRICE_UNITS = new Map(Object.entries({ cpu: 'core', ram: 'GiB RAM', disk: 
 
 function Uses({ resources }: { resources: Record<string, ResourceUseView> }): ReactNode {
   const shown = inOrder(resources).filter(
-    ([id, { limited, inUse, total }]) => limited || inUse > 0 || (total > 0 && ALWAYS_SHOWN.includes(id)),
+    ([id, { limited, inUse, total }]) =>
+      limited || (inUse > 0 && id !== 'ports') || (total > 0 && ALWAYS_SHOWN.includes(id)),
   );
   return (
     <div className="meters">

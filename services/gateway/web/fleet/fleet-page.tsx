@@ -45,9 +45,12 @@ function filterNodes(nodes: readonly NodeView[], parameters: URLSearchParams): N
   return nodes.filter((node) => test(node) && labels.every((pair) => pairs(node.labels).includes(pair)) && found(node));
 }
 
+const gpuNodesFirst = (a: NodeView, b: NodeView): number =>
+  Math.sign(b.gpus.length) - Math.sign(a.gpus.length) || byName(a.name, b.name) || byName(a.id, b.id);
+
 export function FleetPage(): ReactNode {
   const { data: nodes, error } = useLive(['nodes'], async (signal) =>
-    (await list<NodeView>('nodes', { signal })).sort((a, b) => byName(a.name, b.name) || byName(a.id, b.id)),
+    (await list<NodeView>('nodes', { signal })).sort(gpuNodesFirst),
   );
   return (
     <>

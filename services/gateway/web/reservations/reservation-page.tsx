@@ -15,13 +15,12 @@ import { totalOf } from './reservation-table.js';
 import { hasFailed, StatusBadge } from './status.js';
 
 export function ReservationPage({ id }: { id: string }): ReactNode {
-  const { me } = useSession();
   const path = reservationPath(id);
   const { data: reservation, error } = useLive(['reservation', id], (signal) =>
     call<ReservationView>(path, { signal }),
   );
   if (!reservation) return <Loading error={error} />;
-  const { name, state, message, notice, waiting, members, preemptible, hasCommand } = reservation;
+  const { name, state, message, notice, waiting, members, preemptible } = reservation;
   return (
     <>
       <PageTitle
@@ -34,21 +33,7 @@ export function ReservationPage({ id }: { id: string }): ReactNode {
           </>
         }
       >
-        {controls(me, reservation) && (state === 'active' || state === 'queued') && (
-          <Action
-            name="Release"
-            variant="light"
-            color="red"
-            question={`Release ${name || id}?`}
-            run={() => call(path, { method: 'DELETE' })}
-          >
-            {state === 'queued'
-              ? 'It leaves the queue.'
-              : hasCommand
-                ? 'Its command is stopped.'
-                : 'Its holder loses the resources.'}
-          </Action>
-        )}
+        <Ending reservation={reservation} />
       </PageTitle>
       <Staleness error={error} />
       {message && <Alert color={hasFailed(reservation) ? 'red' : 'gray'}>{message}</Alert>}
@@ -67,8 +52,34 @@ export function ReservationPage({ id }: { id: string }): ReactNode {
           <Times reservation={reservation} />
         </Panel>
       </div>
-      <Logs reservation={reservation} />
+      {(reservation.hasCommand || hasFailed(reservation)) && <Logs reservation={reservation} />}
     </>
+  );
+}
+
+function Ending({ reservation }: { reservation: ReservationView }): ReactNode {
+  const { me } = useSession();
+  const { id, name, state, principal, hasCommand } = reservation;
+  const force = state === 'stopping';
+  if (state === 'ended' || !controls(me, reservation) || (force && me.role !== 'admin')) return null;
+  const effects = [
+    force && 'Its resources are granted again at once, although its work may still be running on them.',
+    state === 'queued' && 'It leaves the queue.',
+    hasCommand && 'Its command is stopped.',
+    principal !== me.name && 'Its holder is told. The resources are free once it confirms, or its lease runs out.',
+    'Its resources can be granted again at once.',
+  ];
+  const action = force ? 'Force release' : 'Release';
+  return (
+    <Action
+      name={action}
+      variant="light"
+      color="red"
+      question={`${action} ${name || id}?`}
+      run={() => call(reservationPath(id), { method: 'DELETE', query: { force } })}
+    >
+      {effects.find(Boolean)}
+    </Action>
   );
 }
 

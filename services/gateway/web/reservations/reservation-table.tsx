@@ -77,7 +77,7 @@ const COLUMNS: Column<ReservationView>[] = [
   },
   { name: 'Cluster', width: 'minmax(0, 1.5fr)', narrow: 'hidden', cell: () => <Cluster /> },
   ...OWNER_COLUMNS,
-  { name: 'Status', width: 'minmax(140px, 4fr)', cell: (row) => <Status reservation={row} /> },
+  { name: 'Status', width: 'minmax(150px, 5fr)', cell: (row) => <Status reservation={row} /> },
   { name: 'Since', width: '92px', cell: (row) => <Relative time={row.endedAt ?? row.startedAt ?? row.createdAt} /> },
 ];
 

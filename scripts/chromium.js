@@ -1,9 +1,10 @@
-// Finds Chromium: by BERTH_CHROMIUM, on PATH, or else by unpacking Debian's package into the user's cache, without root.
+// Finds Chromium: by BERTH_CHROMIUM, on PATH, or else by unpacking Debian's package into the user's cache, without
+// root. It needs the build.
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { type Browser, chromium } from 'playwright-core';
-import { debianRelease, unpackBundles } from '../../infra/debian-packages.js';
+import { chromium } from 'playwright-core';
+import { debianRelease, unpackBundles } from '../dist/infra/debian-packages.js';
 
 const COMMANDS = ['chromium', 'chromium-browser', 'google-chrome'];
 const MACOS_APP = '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome';
@@ -18,7 +19,7 @@ const FLAGS = [
   '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
 ];
 
-export async function launchChromium(): Promise<Browser> {
+export async function launchChromium() {
   const folders = (process.env.PATH ?? '').split(path.delimiter);
   const usual = [...COMMANDS.flatMap((name) => folders.map((folder) => path.join(folder, name))), MACOS_APP];
   const executablePath = process.env.BERTH_CHROMIUM || usual.find((file) => fs.existsSync(file));
@@ -26,7 +27,7 @@ export async function launchChromium(): Promise<Browser> {
 }
 
 /** Undefined, after saying why, if there is no Chromium and BERTH_REQUIRE_BROWSER is not set. */
-export async function launchChromiumOrSkip(): Promise<Browser | undefined> {
+export async function launchChromiumOrSkip() {
   try {
     return await launchChromium();
   } catch (error) {
@@ -44,7 +45,9 @@ async function fromCache() {
   const dir = path.join(cacheDir, 'chromium');
   if (!fs.existsSync(dir)) {
     process.stderr.write(`Downloading Chromium from this system's package sources into ${dir}\n`);
-    const failure = (await unpackBundles([{ packages: ['chromium', 'fonts-inter'], dir }], cacheDir)).get(dir);
+    const failure = (
+      await unpackBundles([{ packages: ['chromium', 'fonts-inter', 'fonts-liberation'], dir }], cacheDir)
+    ).get(dir);
     if (failure) throw new Error(`Chromium could not be downloaded: ${failure}`);
   }
   // The machine may have no fonts, and Chromium draws no text without one.
