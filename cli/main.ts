@@ -26,6 +26,7 @@ const COMMANDS: Commands = {
   audit: () => import('./commands/audit.js'),
   'rebuild-ledger': () => import('./commands/rebuild-ledger.js'),
   events: () => import('./commands/events.js'),
+  simulate: () => import('./commands/simulate.js'),
 };
 
 await runProgram(COMMANDS, process.argv.slice(2));

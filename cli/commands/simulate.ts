@@ -1,0 +1,70 @@
+import fs from 'node:fs';
+import { type Command, Option } from 'commander';
+import { BerthError, messageOf } from '../../libs/model/failure.js';
+import { STRATEGIES } from '../../libs/model/request.js';
+import { paired } from '../flag-values.js';
+import { note, print } from '../output.js';
+import { examples } from '../program.js';
+import { renderPage } from '../simulate/page.js';
+import { placementsCsv } from '../simulate/placements.js';
+import { reportOn } from '../simulate/report.js';
+import { readScenario, type ScenarioFlags } from '../simulate/scenario.js';
+import { simulate } from '../simulate/simulation.js';
+import { renderText } from '../simulate/text.js';
+
+interface Flags extends ScenarioFlags {
+  out?: string;
+  html?: string;
+}
+
+export function register(program: Command): void {
+  program
+    .command('simulate')
+    .description('Replay a table of tasks on a table of nodes, on virtual time. Needs no server')
+    .requiredOption('--nodes <file>', 'the fleet, as CSV')
+    .requiredOption('--tasks <file>', 'the tasks, as CSV')
+    .option('--environments <file>', 'quotas and weights, as for `berth apply` (default: no limits)')
+    .option('--add <node=count>', 'add this many copies of a node to the fleet; may be repeated', paired)
+    .addOption(new Option('--strategy <name>', 'how to choose among nodes').choices(STRATEGIES).default('pack'))
+    .option('--fill', 'place the tasks in file order, none waiting or ending')
+    .option('--out <file>', 'write name,node,gpus for each placed task')
+    .option('--html <file>', 'write the report as one page, with charts')
+    .addHelpText(
+      'after',
+      examples(
+        'simulate --nodes fleet.csv --tasks tasks.csv --html report.html',
+        'simulate --nodes fleet.csv --tasks tasks.csv --add gpu-1=10 --environments quotas.yaml',
+        'simulate --nodes fleet.csv --tasks tasks.csv --fill --out placed.csv',
+      ),
+    )
+    .action((flags: Flags) => {
+      checkOutputs(flags);
+      const scenario = readScenario(flags);
+      const run = simulate(scenario);
+      const report = reportOn(scenario, run);
+      if (flags.out) write(flags.out, placementsCsv(run.outcomes));
+      if (flags.html) write(flags.html, renderPage(report));
+      print(report, renderText);
+      for (const warning of report.warnings) note(`Warning: ${warning}`);
+    });
+}
+
+function checkOutputs({ out, html, nodes, tasks, environments }: Flags): void {
+  const identity = (file: string): string => (fs.existsSync(file) ? fs.realpathSync(file) : file);
+  const taken = [nodes, tasks, environments].flatMap((file) => (file ? identity(file) : []));
+  for (const file of [out, html]) {
+    if (file === undefined) continue;
+    if (taken.includes(identity(file))) {
+      throw new BerthError('invalid', `${file} is named twice, and writing to it would destroy what it holds.`);
+    }
+    taken.push(identity(file));
+  }
+}
+
+function write(file: string, text: string): void {
+  try {
+    fs.writeFileSync(file, text);
+  } catch (error) {
+    throw new BerthError('invalid', `Cannot write ${file}: ${messageOf(error)}`);
+  }
+}
