@@ -112,8 +112,8 @@ test('a held GPU stays held when a restart lists the cards in another order', as
 test('when a GPU falls off the bus its holder is told, and the others serve on', async () => {
   const machine = nvidiaMachine(named('ABCD'));
   const { berth, gpus } = await startNode(machine);
-  const held = {};
-  for (const _ of 'ABCD') await berth.reserve({ gpu: 1 }).then((granted) => (held[uuids(granted)] = granted.id));
+  const all = await Promise.all([...'ABCD'].map(() => berth.reserve({ gpu: 1 })));
+  const held = Object.fromEntries(all.map((granted) => [uuids(granted), granted.id]));
   await Promise.all([berth.release(held.C), berth.release(held.D)]);
   const error = 'Unable to determine the device handle for GPU 0000:42:00.0: Unknown Error\n';
   const singles = [...'ACD'].map((name) => [`nvidia-smi-GPU-${name}.xml`, nvidiaXml(named(name))]);
