@@ -107,7 +107,7 @@ export function syncNode(
   if (version !== node.assignmentVersion) reassign(state, node);
   node.synced = running.every((id) => [...node.holders].some((holder) => holder.id === id));
   state.fleet.touch(node);
-  state.queue.dirty = true;
+  state.queue.gainRoom(node);
   return node.synced;
 }
 

@@ -41,7 +41,7 @@ function control(
   node.control = { ...node.control, ...change };
   if (JSON.stringify(node.control) === before) return;
   state.changes.config = true;
-  state.queue.dirty = true;
+  state.queue.gainRoom(node);
   state.fleet.touchState(node);
   state.timers.set(node, nodeDueMs(node));
   state.tellOfNode(node, type, nowMs, change.reason, gpu);

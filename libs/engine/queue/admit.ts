@@ -1,14 +1,14 @@
 // Placement with regard to those who wait, and what a waiter that does not fit can do about it.
+import { MAX_PREEMPTIBLE_TTL_MS } from '../../model/index.js';
 import { granted, notify, stop, update } from '../commands/lifecycle.js';
 import type { Demand } from '../place/demand.js';
-import { checkGates } from '../place/gates.js';
 import { memberFor } from '../place/grant.js';
 import { type Attempt, type Blocked, chargeFor, isBlocked, lastResort, place, scopeOf } from '../place/place.js';
 import type { Candidate } from '../place/ranking.js';
 import { bookMembers } from '../state/books.js';
 import type { Held } from '../state/held.js';
 import type { State } from '../state/state.js';
-import { earmarkFor, leavesRoom, mayEarmark, reviewEarmark } from './earmark.js';
+import { earmarkFor, earmarkOver, leavesQuota, leavesRoom, mayEarmark } from './earmark.js';
 import { poolWithout } from './projection.js';
 import { findEviction, mayEvict } from './victims.js';
 
@@ -19,19 +19,13 @@ export const freely = (state: State, demand: Demand): Attempt => ({
 
 /** Places a demand where it does not delay the earmarked waiter. */
 export function placeFairly(state: State, demand: Demand, nowMs: number, self?: Held): Candidate[] | Blocked {
-  const earmark = reviewEarmark(state);
+  const earmark = earmarkOver(state, demand, nowMs, self);
   const attempt = freely(state, demand);
-  if (!earmark || earmark.waiter === self || demand.request.priority > earmark.demand.request.priority) {
-    return place(demand, attempt);
-  }
-  const endsInTime =
-    demand.durationMs > 0 && earmark.startMs < Infinity && nowMs + demand.durationMs <= earmark.startMs;
-  if (endsInTime) return place(demand, attempt);
+  if (!earmark) return place(demand, attempt);
+  const outcome = place(demand, { ...attempt, allows: (candidate) => leavesRoom(state, earmark, candidate) });
+  if (isBlocked(outcome) || earmark.demand.environment !== demand.environment) return outcome;
   // The waiter needs its quota as much as its nodes.
-  const others = earmark.demand.environment === demand.environment ? [earmark.demand.least] : [];
-  const outcome = place(demand, { ...attempt, others, allows: (candidate) => leavesRoom(state, earmark, candidate) });
-  const onlyForWaiter = isBlocked(outcome) && outcome.gate && others.length > 0 && !checkGates(demand, demand.least);
-  return onlyForWaiter && !isBlocked(place(demand, attempt)) ? { withheld: 1 } : outcome;
+  return leavesQuota(earmark, [chargeFor(demand, outcome)]) ? outcome : { withheld: outcome.length };
 }
 
 /** The pack strategy learns from requests once they are decided, so that a dry run gives what the real one will. */
@@ -56,29 +50,40 @@ export function startWaiter(
   notify(state, waiter);
 }
 
-function evictFor(state: State, waiter: Held, demand: Demand, nowMs: number): boolean {
-  const eviction = findEviction(state, demand);
+/** Stops the victims, and books what they will free for the waiter. */
+export function evictFor(state: State, waiter: Held, demand: Demand, nowMs: number): boolean {
+  const { graceMs } = state.settings;
+  // It starts only once its victims have gone.
+  const latestMs = nowMs + Math.max(graceMs, MAX_PREEMPTIBLE_TTL_MS);
+  const eviction = findEviction(state, demand, earmarkOver(state, demand, latestMs, waiter));
   if (!eviction) return false;
   const { victims, chosen } = eviction;
-  const members = chosen.map((candidate) => {
-    const leaving = victims.filter((victim) => candidate.node.holders.has(victim));
-    return memberFor(candidate, poolWithout(candidate.node, leaving));
-  });
+  const members = chosen.map((candidate) => memberFor(candidate, poolWithout(candidate.node, victims)));
   const charge = chargeFor(demand, chosen);
   const notice = `Evicted for ${waiter.id} of environment ${demand.environment.id}.`;
-  for (const victim of victims)
-    stop(state, victim, { reason: 'preempted', notice, graceMs: state.settings.graceMs }, nowMs);
+  for (const victim of victims) stop(state, victim, { reason: 'preempted', notice, graceMs }, nowMs);
   bookMembers(state, members, demand.request.model?.name, 1);
   demand.environment.promised.add(charge);
   state.queue.claims.set(waiter, { members, charge, victims });
   state.queue.suspend(waiter);
+  // What the victims hold beyond this waiter's need may serve another.
+  state.queue.dirty = true;
   return true;
+}
+
+/** One that is over quota too may earmark if the same holders are in its way. Only a lane's first is given the search. */
+function lacksRoom(state: State, waiter: Held, demand: Demand, { gate }: Blocked): boolean {
+  if (!gate) return true;
+  const isFirst = state.queue.laneOf(waiter)?.waiters.minKey() === waiter.id;
+  return isFirst && isBlocked(place(demand, { ...freely(state, demand), empty: true }));
 }
 
 /** Evicts for a blocked waiter if it may, or else earmarks room. Says whether it had to search the fleet in vain. */
 export function pursue(state: State, waiter: Held, demand: Demand, blocked: Blocked, nowMs: number): boolean {
   const evicts = mayEvict(state, demand);
   if (evicts && evictFor(state, waiter, demand, nowMs)) return false;
-  if (!blocked.gate && mayEarmark(state, waiter)) earmarkFor(state, waiter, demand);
-  return evicts;
+  const { earmark } = state.queue;
+  if (earmark && blocked.withheld > 0) earmark.firm = true;
+  const earmarks = mayEarmark(state, waiter) && lacksRoom(state, waiter, demand, blocked);
+  return (earmarks && !earmarkFor(state, waiter, demand)) || evicts;
 }

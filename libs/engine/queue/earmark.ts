@@ -1,135 +1,183 @@
 // The first waiter that is blocked by capacity earmarks the room that it will get soonest. It is the room and not the
 // whole node that is kept: work that will be gone by then, or that leaves the waiter enough, still runs there.
-import TinyQueue from 'tinyqueue';
-import { compareText } from '../../model/index.js';
-import type { Part } from '../fit/part.js';
+import { addAmounts, isBilled } from '../../model/index.js';
 import type { Demand } from '../place/demand.js';
 import { checkGates } from '../place/gates.js';
 import { memberFor } from '../place/grant.js';
+import { chargeFor, scopeOf } from '../place/place.js';
 import type { Candidate } from '../place/ranking.js';
+import { type Charge, chargeOf, refund } from '../state/account.js';
 import type { Held } from '../state/held.js';
-import type { KnownNode } from '../state/node.js';
+import { isKnown, type KnownNode, type Node } from '../state/node.js';
 import type { Pool } from '../state/pool.js';
 import type { State } from '../state/state.js';
-import { dominantShare } from './order.js';
-import { assignParts, partsOf, planOn, poolWithout, possibleNodes, vacate } from './projection.js';
-
-/** When a node will have room for a part, and who must be gone for that. */
-interface Opening {
-  node: KnownNode;
-  part: Part;
-  /** Infinity when a holder in the way has no duration. */
-  atMs: number;
-  leaving: Held[];
-  /** Of the node, when this was worked out. */
-  version: number;
-  /** What will still be booked when the waiter starts. */
-  staying?: Pool;
-}
+import { isGuaranteed } from './guarantee.js';
+import { endOf, isBetter, type Opening, openingOn, openingsFor } from './openings.js';
+import { isAhead } from './order.js';
+import { assignParts, labelValue, partsOf, planOn, poolWithout, vacate } from './projection.js';
 
 export interface Earmark {
   waiter: Held;
   demand: Demand;
   openings: Map<KnownNode, Opening>;
   startMs: number;
-}
-
-function endOf({ reservation: { state, expiresMs, deadlineMs } }: Held): number {
-  return (state === 'stopping' && expiresMs) || deadlineMs || Infinity;
-}
-
-const compareTimes = (a: number, b: number): number => (a === b ? 0 : a - b);
-
-function openingOn(state: State, node: KnownNode, part: Part): Opening | undefined {
-  const holders = [...node.holders].sort((a, b) => compareTimes(endOf(a), endOf(b)) || compareText(a.id, b.id));
-  const pool = node.pool.clone();
-  const leaving: Held[] = [];
-  while (!planOn(state, part, node, pool)) {
-    const next = holders[leaving.length];
-    if (!next) return undefined;
-    leaving.push(next);
-    vacate(pool, node, next);
-  }
-  return { node, part, atMs: leaving.length > 0 ? endOf(leaving.at(-1)!) : 0, leaving, version: node.version };
-}
-
-/** Soonest first, then emptiest. A node cannot open before its first holder ends, so most are never worked out. */
-function* openingsFor(state: State, demand: Demand, part: Part): Generator<Opening> {
-  const bounds: { node: KnownNode; atMs: number; load: number; opening?: Opening }[] = [];
-  for (const [node, fitsNow] of possibleNodes(state, demand, part)) {
-    let atMs = fitsNow ? 0 : Infinity;
-    for (const holder of node.holders) atMs = Math.min(atMs, endOf(holder));
-    bounds.push({ node, atMs, load: dominantShare(node.pool.amounts, node.hardware.totals) });
-  }
-  const order = new TinyQueue(
-    bounds,
-    (a, b) => compareTimes(a.atMs, b.atMs) || a.load - b.load || compareText(a.node.id, b.node.id),
-  );
-  for (let next = order.pop(); next; next = order.pop()) {
-    if (next.opening) {
-      yield next.opening;
-      continue;
-    }
-    const opening = openingOn(state, next.node, part);
-    if (opening) order.push({ ...next, atMs: opening.atMs, opening });
-  }
+  /**
+   * Room has stood idle for it. Until then it follows the order of the queue. From then on it stays while shares
+   * shift, or a large job would lose what it had gathered to every small one in turn.
+   */
+  firm: boolean;
+  /** Nodes that have gained room since the last review. */
+  rivals: Set<Node>;
+  /** What `stayingOn` and `refunds` have worked out. */
+  staying: Map<KnownNode, Pool>;
+  refunds?: { version: number; charges: Charge[] };
 }
 
 const startOf = (openings: Iterable<Opening>): number => Math.max(...[...openings].map(({ atMs }) => atMs));
 
-function findEarmark(state: State, waiter: Held, demand: Demand): Earmark | undefined {
-  const openings = assignParts(partsOf(state, demand), (part) => openingsFor(state, demand, part));
-  if (!openings) return undefined;
-  return {
+export const isOpen = ({ openings }: Earmark): boolean =>
+  [...openings.values()].every(({ leaving }) => leaving.length === 0);
+
+function isGoneByStart({ openings, startMs }: Earmark, holder: Held): boolean {
+  if (startMs < Infinity) return endOf(holder) <= startMs;
+  return [...openings.values()].some(({ leaving }) => leaving.includes(holder));
+}
+
+/** What will still be booked on one of its nodes when the waiter starts. */
+export function stayingOn(earmark: Earmark, node: KnownNode): Pool {
+  let pool = earmark.staying.get(node);
+  if (pool) return pool;
+  const gone = [...node.holders].filter((holder) => isGoneByStart(earmark, holder));
+  earmark.staying.set(node, (pool = poolWithout(node, gone)));
+  return pool;
+}
+
+/** What the waiter's environment gets back by its start, summed for each principal and tier. */
+function refunds(earmark: Earmark): Charge[] {
+  const { holders, version } = earmark.demand.environment;
+  if (earmark.refunds?.version === version) return earmark.refunds.charges;
+  const sums = new Map<string, Charge>();
+  for (const holder of holders) {
+    if (!isGoneByStart(earmark, holder)) continue;
+    const charge = refund(chargeOf(holder.reservation));
+    const key = `${charge.free} ${charge.principal}`;
+    const { jobs, amounts } = sums.get(key) ?? { jobs: 0, amounts: {} };
+    sums.set(key, { ...charge, jobs: jobs + charge.jobs, amounts: addAmounts(amounts, charge.amounts) });
+  }
+  return (earmark.refunds = { version, charges: [...sums.values()] }).charges;
+}
+
+/** Whether the waiter's quota would still let it start, beside `added` and without `evicted`. */
+export function leavesQuota(earmark: Earmark, added: readonly Charge[] = [], evicted: readonly Held[] = []): boolean {
+  const { demand, openings } = earmark;
+  const charge = chargeFor(demand, [...openings.values()]);
+  if (!checkGates(demand, charge, { others: added })) return true;
+  const freed = evicted
+    .filter((held) => held.reservation.environment === demand.environment.id && isBilled(held.reservation))
+    .filter((held) => !isGoneByStart(earmark, held))
+    .map(({ reservation }) => refund(chargeOf(reservation)));
+  return !checkGates(demand, charge, { others: [...added, ...refunds(earmark), ...freed] });
+}
+
+/** Whether the waiter would still fit, at its start, beside this candidate and without `evicted`. */
+export function leavesRoom(
+  state: State,
+  earmark: Earmark,
+  candidate: Candidate,
+  evicted: readonly Held[] = [],
+): boolean {
+  const { node } = candidate;
+  const opening = earmark.openings.get(node);
+  if (!opening) return true;
+  const pool = stayingOn(earmark, node).clone();
+  for (const held of evicted) if (node.holders.has(held) && !isGoneByStart(earmark, held)) vacate(pool, node, held);
+  pool.book(memberFor(candidate, pool), candidate.part.model?.name, 1);
+  return planOn(state, opening.part, node, pool) !== undefined;
+}
+
+function findEarmark(state: State, waiter: Held, demand: Demand, firm: boolean): Earmark | undefined {
+  const found = assignParts(partsOf(state, demand), (part) => openingsFor(state, demand, part));
+  if (!found) return undefined;
+  const openings = new Map(found.map((opening) => [opening.node, opening]));
+  const earmark = {
     waiter,
     demand,
-    openings: new Map(openings.map((opening) => [opening.node, opening])),
-    startMs: startOf(openings),
+    openings,
+    startMs: startOf(found),
+    firm,
+    rivals: new Set<Node>(),
+    staying: new Map(),
   };
+  return leavesQuota(earmark) ? earmark : undefined;
 }
 
-/** An earmark stays with its waiter while shares shift, or a large job would lose it to every small one in turn. */
-export function mayEarmark({ queue: { earmark } }: State, waiter: Held): boolean {
-  return !earmark || waiter.reservation.priority > earmark.waiter.reservation.priority;
+export function mayEarmark(state: State, waiter: Held): boolean {
+  const { earmark } = state.queue;
+  if (!earmark || waiter.reservation.priority > earmark.waiter.reservation.priority) return true;
+  return !earmark.firm && isAhead(state, waiter, earmark.waiter);
 }
 
-export function earmarkFor(state: State, waiter: Held, demand: Demand): void {
-  state.queue.earmark = findEarmark(state, waiter, demand) ?? state.queue.earmark;
+export function earmarkFor(state: State, waiter: Held, demand: Demand): boolean {
+  const { queue } = state;
+  const earmark = findEarmark(state, waiter, demand, false);
+  if (!earmark) return false;
+  if (queue.earmark) queue.dropEarmark();
+  queue.earmark = earmark;
+  return true;
 }
 
-/** Brings the earmark up to date with its nodes. If they have come to open later, its waiter looks again. */
+/** Returns false if one of its nodes has come to open later than the waiter was to start. */
+function updateOpenings(state: State, earmark: Earmark): boolean {
+  for (const { node, part, version } of earmark.openings.values()) {
+    if (node.version === version) continue;
+    const opening = node.record && openingOn(state, node, part);
+    if (!opening || opening.atMs > earmark.startMs) return false;
+    earmark.openings.set(node, opening);
+  }
+  return true;
+}
+
+/** Work can end early, so a node that gains room takes the place of the worst of those earmarked, if it is better. */
+function weighRival(state: State, { demand, openings }: Earmark, node: Node): void {
+  if (!isKnown(node) || openings.has(node) || scopeOf(state.fleet, demand)?.includes(node) === false) return;
+  const worst = [...openings.values()].reduce((a, b) => (isBetter(a, b) ? b : a));
+  if (labelValue(worst.part, node) !== labelValue(worst.part, worst.node)) return;
+  const opening = openingOn(state, node, worst.part);
+  if (!opening || !isBetter(opening, worst)) return;
+  openings.delete(worst.node);
+  openings.set(node, opening);
+  state.queue.dirty = true;
+}
+
+function reviewed(state: State, earmark: Earmark): Earmark | undefined {
+  const { waiter, demand, openings, rivals, firm } = earmark;
+  if (demand.part.revision !== demand.environment.revision) return undefined;
+  if (rivals.size > 0 || [...openings.values()].some(({ node, version }) => node.version !== version)) {
+    if (!updateOpenings(state, earmark)) return findEarmark(state, waiter, demand, firm);
+    for (const node of rivals) weighRival(state, earmark, node);
+    rivals.clear();
+    earmark.staying.clear();
+    earmark.refunds = undefined;
+    earmark.startMs = startOf(openings.values());
+  }
+  return leavesQuota(earmark) ? earmark : undefined;
+}
+
+/** Brings the earmark up to date with its nodes and its waiter's quota. */
 export function reviewEarmark(state: State): Earmark | undefined {
   const { queue } = state;
-  const { earmark } = queue;
-  if (!earmark) return undefined;
-  const { waiter, demand, openings } = earmark;
-  if (demand.part.revision !== demand.environment.revision || checkGates(demand, demand.least)) {
-    queue.dropEarmark();
-    return undefined;
-  }
-  const changed = [...openings.values()].filter(({ node, version }) => node.version !== version);
-  if (changed.length === 0) return earmark;
-  for (const { node, part } of changed) {
-    const opening = node.record && openingOn(state, node, part);
-    if (!opening || opening.atMs > earmark.startMs) {
-      queue.dropEarmark();
-      return (queue.earmark = findEarmark(state, waiter, demand));
-    }
-    openings.set(node, opening);
-  }
-  earmark.startMs = startOf(openings.values());
-  for (const opening of openings.values()) opening.staying = undefined;
-  return earmark;
+  const earmark = queue.earmark && reviewed(state, queue.earmark);
+  if (earmark !== queue.earmark) queue.dropEarmark();
+  return (queue.earmark = earmark);
 }
 
-/** Whether the earmarked waiter would still fit, at its start, beside this candidate. */
-export function leavesRoom(state: State, { openings, startMs }: Earmark, candidate: Candidate): boolean {
-  const { node } = candidate;
-  const opening = openings.get(node);
-  if (!opening) return true;
-  const isGone = (holder: Held): boolean =>
-    opening.leaving.includes(holder) || (startMs < Infinity && endOf(holder) <= startMs);
-  opening.staying ??= poolWithout(node, [...node.holders].filter(isGone));
-  const pool = opening.staying.clone().book(memberFor(candidate), candidate.part.model?.name, 1);
-  return planOn(state, opening.part, node, pool) !== undefined;
+/** The earmark that this demand must respect, if it started at `nowMs`. */
+export function earmarkOver(state: State, demand: Demand, nowMs: number, self?: Held): Earmark | undefined {
+  const earmark = reviewEarmark(state);
+  if (!earmark || earmark.waiter === self || demand.request.priority > earmark.demand.request.priority)
+    return undefined;
+  const { durationMs } = demand;
+  if (durationMs > 0 && earmark.startMs < Infinity && nowMs + durationMs <= earmark.startMs) return undefined;
+  // What is guaranteed is not kept from its owner for the sake of a borrower.
+  return isGuaranteed(state, demand) && !isGuaranteed(state, earmark.demand) ? undefined : earmark;
 }

@@ -13,22 +13,43 @@ export function dominantShare(amounts: Amounts | undefined, totals: Amounts): nu
   return share;
 }
 
-export function orderedLanes({ queue, fleet, environments }: State): Lane[] {
-  if (queue.lanes.size < 2) return [...queue.lanes.values()];
-  const ranked = [...queue.lanes.values()].map((lane) => {
-    const environment = environments.get(lane.environment);
-    const environmentShare = dominantShare(environment?.all.amounts, fleet.totals) / (environment?.spec?.weight ?? 1);
-    const principalShare = dominantShare(environment?.principals.get(lane.principal)?.amounts, fleet.totals);
-    return { lane, environmentShare, principalShare, oldest: lane.waiters.minKey() ?? '' };
-  });
-  ranked.sort(
-    (a, b) =>
-      b.lane.priority - a.lane.priority ||
-      a.environmentShare - b.environmentShare ||
-      a.principalShare - b.principalShare ||
-      compareText(a.oldest, b.oldest),
-  );
-  return ranked.map(({ lane }) => lane);
+interface Standing {
+  priority: number;
+  environmentShare: number;
+  principalShare: number;
+  id: string;
+}
+
+function standingOf(
+  { fleet, environments }: State,
+  lane: Pick<Lane, 'priority' | 'environment' | 'principal'>,
+  id: string,
+): Standing {
+  const environment = environments.get(lane.environment);
+  return {
+    priority: lane.priority,
+    environmentShare: dominantShare(environment?.all.amounts, fleet.totals) / (environment?.spec?.weight ?? 1),
+    principalShare: dominantShare(environment?.principals.get(lane.principal)?.amounts, fleet.totals),
+    id,
+  };
+}
+
+const compareStandings = (a: Standing, b: Standing): number =>
+  b.priority - a.priority ||
+  a.environmentShare - b.environmentShare ||
+  a.principalShare - b.principalShare ||
+  compareText(a.id, b.id);
+
+export const isAhead = (state: State, a: Held, b: Held): boolean =>
+  compareStandings(standingOf(state, a.reservation, a.id), standingOf(state, b.reservation, b.id)) < 0;
+
+export function orderedLanes(state: State): Lane[] {
+  const lanes = [...state.queue.lanes.values()];
+  if (lanes.length < 2) return lanes;
+  return lanes
+    .map((lane) => ({ lane, standing: standingOf(state, lane, lane.waiters.minKey() ?? '') }))
+    .sort((a, b) => compareStandings(a.standing, b.standing))
+    .map(({ lane }) => lane);
 }
 
 /** Places in the queue, from 1, by the shares as they are now. It is for one reading of an unchanged queue. */

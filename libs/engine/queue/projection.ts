@@ -20,9 +20,10 @@ export function vacate(pool: Pool, node: KnownNode, holder: Held): Pool {
   return pool.book(holder.on(node.id)!, holder.reservation.model?.name, -1);
 }
 
+/** Those of `leaving` that hold nothing on the node are passed over. */
 export function poolWithout(node: KnownNode, leaving: Iterable<Held>): Pool {
   const pool = node.pool.clone();
-  for (const holder of leaving) vacate(pool, node, holder);
+  for (const holder of leaving) if (node.holders.has(holder)) vacate(pool, node, holder);
   return pool;
 }
 
@@ -47,18 +48,28 @@ export function* possibleNodes(state: State, demand: Demand, part: Part): Genera
   }
 }
 
-/** Gives each part a node of its own, all with one value of `sameLabel`. `optionsFor` lists a part's nodes, best first. */
+/** What the members of a gang must have in common. */
+export const labelValue = ({ sameLabel }: Part, node: KnownNode): string =>
+  sameLabel && (node.record.spec.labels[sameLabel] ?? '');
+
+/**
+ * Gives each part a node of its own, all with one value of `sameLabel`. `optionsFor` lists a part's nodes, best first;
+ * `beside` may change or refuse an option in view of those already taken.
+ */
 export function assignParts<Option extends { node: KnownNode }>(
   parts: readonly Part[],
   optionsFor: (part: Part) => Iterable<Option>,
+  beside: (option: Option, taken: readonly Option[]) => Option | undefined = (option) => option,
 ): Option[] | undefined {
   const groups = new Map<string, Option[]>();
   for (const part of new Set(parts)) {
     const [from, to] = [parts.indexOf(part), parts.lastIndexOf(part) + 1];
-    for (const option of optionsFor(part)) {
-      const value = part.sameLabel && (option.node.record.spec.labels[part.sameLabel] ?? '');
+    for (const offered of optionsFor(part)) {
+      const value = labelValue(part, offered.node);
       const group = groups.get(value) ?? [];
-      if (group.length < from || group.length >= to || group.some(({ node }) => node === option.node)) continue;
+      if (group.length < from || group.length >= to || group.some(({ node }) => node === offered.node)) continue;
+      const option = beside(offered, group);
+      if (!option) continue;
       groups.set(value, [...group, option]);
       if (group.length + 1 === parts.length) return groups.get(value);
       if (group.length + 1 === to && !part.sameLabel) break;

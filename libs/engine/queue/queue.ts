@@ -2,8 +2,11 @@ import { compareText, type Member, type Request } from '../../model/index.js';
 import type { Demand } from '../place/demand.js';
 import type { Charge } from '../state/account.js';
 import type { Held } from '../state/held.js';
+import type { Node } from '../state/node.js';
 import { sortedById, sortedMap } from '../state/sorted.js';
 import type { Earmark } from './earmark.js';
+import { type Head, Heads } from './heads.js';
+import { needsOf } from './needs.js';
 
 const durationOf = ({ request }: Held): number => request.durationMs || Number.MAX_VALUE;
 
@@ -13,6 +16,8 @@ export class Group {
   readonly byDuration = sortedMap<Held, Held>((a, b) => durationOf(a) - durationOf(b) || compareText(a.id, b.id));
   /** That of the waiter last tried. */
   demand?: Demand;
+  /** Its entry in the lane's heads. */
+  head?: Head<Group>;
 
   constructor(
     readonly key: string,
@@ -22,6 +27,10 @@ export class Group {
   get oldest(): Held | undefined {
     return this.byAge.get(this.byAge.minKey() ?? '');
   }
+
+  get shortest(): Held | undefined {
+    return this.byDuration.minKey();
+  }
 }
 
 /** The waiters of one principal at one priority in one environment. Ids rise, so their order is that of age. */
@@ -29,7 +38,7 @@ export class Lane {
   readonly waiters = sortedById<Held>();
   readonly groups = new Map<string, Group>();
   /** Each group under the id of its oldest waiter. */
-  readonly heads = sortedById<Group>();
+  readonly heads = new Heads<Group>();
 
   constructor(
     readonly key: string,
@@ -135,6 +144,12 @@ export class Queue {
     });
   }
 
+  /** Something was freed on a node, or it began to take work. */
+  gainRoom(node: Node): void {
+    this.earmark?.rivals.add(node);
+    this.dirty = true;
+  }
+
   dropEarmark(): void {
     this.earmark = undefined;
     this.dirty = true;
@@ -142,11 +157,11 @@ export class Queue {
 
   #regroup(group: Group, change: () => void): void {
     const { heads, groups } = group.lane;
-    heads.delete(group.byAge.minKey() ?? '');
+    if (group.head) heads.delete(group.head);
     change();
-    const oldest = group.byAge.minKey();
-    if (oldest === undefined) return void groups.delete(group.key);
+    const { oldest, shortest } = group;
+    if (!oldest || !shortest) return void groups.delete(group.key);
     groups.set(group.key, group);
-    heads.set(oldest, group);
+    heads.add((group.head = { id: oldest.id, needs: needsOf(shortest.request), value: group }));
   }
 }

@@ -1,19 +1,27 @@
-// Starts the waiters that fit. A pass tries each group of like waiters once, so its cost does not follow their number.
+// Starts the waiters that fit. A pass tries each group of like waiters once, and passes over the groups that are too large
+// for any room, so its cost does not follow their number.
 import { type Failure, isBilled, isFailure } from '../../model/index.js';
 import { type Demand, resolveDemand } from '../place/demand.js';
-import { isBlocked, place } from '../place/place.js';
+import { isBlocked, place, scopeOf } from '../place/place.js';
 import { dropClaim } from '../state/books.js';
 import type { Held } from '../state/held.js';
+import { isKnown } from '../state/node.js';
 import type { State } from '../state/state.js';
-import { freely, placeFairly, pursue, startWaiter } from './admit.js';
+import { evictFor, placeFairly, pursue, startWaiter } from './admit.js';
+import { isOpen, mayEarmark, reviewEarmark } from './earmark.js';
+import type { Head } from './heads.js';
 import { orderedLanes } from './order.js';
 import type { Claim, Cursors, Group, Lane } from './queue.js';
+import { Sieve } from './sieve.js';
+import { mayEvict } from './victims.js';
 
 /** How many blocked groups a pass looks at, in all and in one lane. A sweep, in steps, looks at the rest. */
 const PASS_BUDGET = 256;
 const LANE_BUDGET = 64;
-/** What a fruitless search for victims counts for. */
+/** What a fruitless search of the fleet counts for. */
 const SEARCH_COST = 16;
+/** A sieve costs a look at the whole fleet, which a short queue does not repay. */
+const TRIES_BEFORE_SIEVE = 4;
 
 export function demandOf(state: State, waiter: Held): Demand | Failure {
   const group = state.queue.groupOf(waiter);
@@ -37,60 +45,101 @@ function tryWaiter(state: State, waiter: Held, group: Group, nowMs: number): num
   const cost = pursue(state, waiter, demand, outcome, nowMs) ? SEARCH_COST : 1;
   if (state.queue.claims.has(waiter)) return 0;
   // Where only an earmark is in the way, a shorter one of the same kind may be gone in time.
-  const shortest = group.byDuration.minKey();
+  const { shortest } = group;
   const mayBackfill = outcome.withheld > 0 && shortest !== undefined && shortest !== waiter;
   return mayBackfill && tryWaiter(state, shortest, group, nowMs) === 0 ? 0 : cost;
 }
 
-/** Returns whether it reached the end of every lane. */
-function pass(state: State, cursors: Cursors, nowMs: number): boolean {
-  const spent = new Map<Lane, number>();
-  let budget = PASS_BUDGET;
-  let complete = true;
-  const startsOne = (lane: Lane): boolean => {
-    for (let next; (next = lane.heads.nextHigherPair(cursors.get(lane) ?? ''));) {
-      if (budget <= 0 || (spent.get(lane) ?? 0) >= LANE_BUDGET) return (complete = false);
-      const [id, group] = next;
-      const cost = tryWaiter(state, group.oldest!, group, nowMs);
-      if (cost === 0) return true;
-      cursors.set(lane, id);
-      spent.set(lane, (spent.get(lane) ?? 0) + cost);
-      budget -= cost;
+/** One walk through the lanes, from where `cursors` stand. */
+class Pass {
+  readonly #spent = new Map<Lane, number>();
+  #budget = PASS_BUDGET;
+  #complete = true;
+  #sieve?: Sieve;
+
+  constructor(
+    private readonly state: State,
+    private readonly cursors: Cursors,
+    private readonly nowMs: number,
+  ) {}
+
+  /** Returns whether it reached the end of every lane. */
+  run(): boolean {
+    // Each start changes the shares, and so the order.
+    while (orderedLanes(this.state).some((lane) => this.#startsOne(lane))) {
+      if (this.state.queue.dirty) return false;
+      this.#sieve = undefined;
     }
+    return this.#complete;
+  }
+
+  #startsOne(lane: Lane): boolean {
+    for (let head; (head = this.#nextIn(lane));) {
+      const spent = this.#spent.get(lane) ?? 0;
+      if (this.#budget <= 0 || spent >= LANE_BUDGET) return (this.#complete = false);
+      const cost = tryWaiter(this.state, head.value.oldest!, head.value, this.nowMs);
+      if (cost === 0) return true;
+      this.cursors.set(lane, head.id);
+      this.#spent.set(lane, spent + cost);
+      this.#budget -= cost;
+    }
+    // The rest cannot start until something is freed, and that begins a new pass.
+    this.cursors.set(lane, lane.waiters.maxKey() ?? '');
     return false;
-  };
-  // Each start changes the shares, and so the order.
-  while (orderedLanes(state).some(startsOne)) if (state.queue.dirty) return false;
-  return complete;
+  }
+
+  #nextIn(lane: Lane): Head<Group> | undefined {
+    const { state } = this;
+    const cursor = this.cursors.get(lane) ?? '';
+    const next = lane.heads.firstAfter(cursor);
+    if (!next || this.#budget > PASS_BUDGET - TRIES_BEFORE_SIEVE) return next;
+    reviewEarmark(state);
+    const earmarks = mayEarmark(state, next.value.oldest!);
+    if (earmarks && cursor === '') return next;
+    this.#sieve ??= new Sieve(state, this.nowMs);
+    return lane.heads.firstAfter(cursor, this.#sieve.for(lane, earmarks));
+  }
 }
 
-function isSettled(state: State, { victims, members }: Claim): boolean {
-  const gone = victims.every(({ reservation }) => !isBilled(reservation));
-  return gone || members.some(({ node }) => state.fleet.at(node).state !== 'online');
+function isSettled({ fleet }: State, { victims, members }: Claim): boolean {
+  if (members.some(({ node }) => fleet.at(node).state !== 'online')) return true;
+  const cooling = members.some(({ node, ports }) => ports.some((port) => fleet.at(node).cooling.has(port)));
+  return !cooling && victims.every(({ reservation }) => !isBilled(reservation));
 }
 
 /** A waiter whose victims have stopped gets what they freed, before anyone else is asked. */
 function settleClaims(state: State, nowMs: number): void {
-  for (const [waiter, claim] of state.queue.claims) {
+  for (const [waiter, claim] of [...state.queue.claims]) {
     if (!isSettled(state, claim)) continue;
     dropClaim(state, waiter);
     state.queue.resume(waiter);
     const demand = demandOf(state, waiter);
     if (isFailure(demand)) continue;
-    const outcome = place(demand, freely(state, demand));
+    const scope = claim.members.map(({ node }) => state.fleet.at(node)).filter(isKnown);
+    const stillAllowed = scopeOf(state.fleet, demand);
+    const attempt = { searches: state.actual, scope: scope.filter((node) => stillAllowed?.includes(node) ?? true) };
+    const outcome = place(demand, attempt);
     if (!isBlocked(outcome)) startWaiter(state, waiter, demand, outcome, nowMs);
+    // Another claim's victims can be in the way, being booked twice until they stop.
+    else if (mayEvict(state, demand)) evictFor(state, waiter, demand, nowMs);
   }
 }
 
 export function serveQueue(state: State, nowMs: number): void {
   const { queue } = state;
+  // Room that came all at once, and that no one was kept from, goes by the order of the queue.
+  const earmark = queue.dirty ? reviewEarmark(state) : undefined;
+  if (earmark && !earmark.firm && isOpen(earmark)) queue.dropEarmark();
   while (queue.dirty && queue.lanes.size > 0) {
     settleClaims(state, nowMs);
     queue.dirty = false;
-    if (pass(state, new Map(), nowMs) || queue.dirty) continue;
-    queue.sweepWanted = true;
-    const earmarked = queue.earmark?.waiter;
-    if (earmarked) tryWaiter(state, earmarked, queue.groupOf(earmarked)!, nowMs);
+    const complete = new Pass(state, new Map(), nowMs).run();
+    if (queue.dirty) continue;
+    queue.sweepWanted = !complete;
+    if (complete) queue.sweep = undefined;
+    // A pass can miss the earmarked waiter: beyond its budget, behind an older one of its kind, or kept out by the sieve.
+    const waiter = queue.earmark?.waiter;
+    if (waiter) tryWaiter(state, waiter, queue.groupOf(waiter)!, nowMs);
   }
   queue.dirty = false;
 }
@@ -100,5 +149,5 @@ export function sweepQueue(state: State, nowMs: number): void {
   const { queue } = state;
   if (!queue.sweep && !queue.sweepWanted) return;
   if (!queue.sweep) [queue.sweep, queue.sweepWanted] = [new Map(), false];
-  if (pass(state, queue.sweep, nowMs)) queue.sweep = undefined;
+  if (new Pass(state, queue.sweep, nowMs).run()) queue.sweep = undefined;
 }

@@ -1,5 +1,5 @@
 // Whom a waiter may evict, and the fewest of them that will do.
-import { type Amounts, compareText, isBilled } from '../../model/index.js';
+import { compareText, isBilled } from '../../model/index.js';
 import type { Part } from '../fit/part.js';
 import type { Demand } from '../place/demand.js';
 import { checkGates } from '../place/gates.js';
@@ -9,8 +9,13 @@ import { chargeOf, type EnvironmentState, refund } from '../state/account.js';
 import type { Held } from '../state/held.js';
 import type { KnownNode } from '../state/node.js';
 import type { State } from '../state/state.js';
+import { type Earmark, leavesQuota, leavesRoom } from './earmark.js';
+import { coveredResources, guaranteedResources, guaranteeOf, hasGuarantees, isGuaranteed } from './guarantee.js';
 import { dominantShare } from './order.js';
 import { assignParts, partsOf, planOn, poolWithout, possibleNodes } from './projection.js';
+
+/** How many are tried alone before sets of them are. */
+const SINGLES_TRIED = 64;
 
 export interface Eviction {
   victims: Held[];
@@ -18,126 +23,16 @@ export interface Eviction {
   chosen: Candidate[];
 }
 
+interface Option {
+  node: KnownNode;
+  part: Part;
+  victims: Held[];
+}
+
+type IsEnough = (victims: Held[]) => boolean;
+
 const isLeaving = ({ reservation }: Held): boolean => reservation.state === 'stopping';
 const harm = (victims: readonly Held[]): number => victims.filter((victim) => !isLeaving(victim)).length;
-
-const guaranteeOf = ({ spec }: EnvironmentState, id: string): number =>
-  spec?.rules.resources.find((reference) => reference.id === id)?.guaranteed ?? 0;
-
-/** The guaranteed resources that the demand asks for, if it stays within all of those guarantees. */
-function guaranteedResources({ environment, terms, least, request }: Demand): string[] {
-  const amounts: Amounts = request.model ? { ...least.amounts, gpu: 1 } : least.amounts;
-  const asked = terms.environment.rules.resources.filter(({ id, guaranteed }) => guaranteed && id in amounts);
-  const used = (id: string): number =>
-    [environment.all, ...environment.promised, { amounts }].reduce((sum, charge) => sum + (charge.amounts[id] ?? 0), 0);
-  return asked.every(({ id, guaranteed = 0 }) => used(id) <= guaranteed) ? asked.map(({ id }) => id) : [];
-}
-
-export function mayEvict(state: State, demand: Demand): boolean {
-  const { environment, request } = demand;
-  if (request.priority > (environment.preemptible.minKey()?.reservation.priority ?? Infinity)) return true;
-  return (
-    guaranteedResources(demand).length > 0 &&
-    [...state.environments.values()].some(({ preemptible }) => preemptible.size > 0)
-  );
-}
-
-/** One search for victims, for one waiter. */
-class Search {
-  readonly #reclaimed: string[];
-  readonly #spokenFor: Set<Held>;
-
-  constructor(
-    private readonly state: State,
-    private readonly demand: Demand,
-  ) {
-    this.#reclaimed = guaranteedResources(demand);
-    this.#spokenFor = new Set([...state.queue.claims.values()].flatMap(({ victims }) => victims));
-  }
-
-  /** `gone` are victims already chosen: an environment gives back what it borrowed, and no more. */
-  mayTake(holder: Held, gone: readonly Held[] = []): boolean {
-    const { reservation } = holder;
-    if (!reservation.preemptible || !isBilled(reservation) || this.#spokenFor.has(holder)) return false;
-    // One that was evicted for a waiter who has since left is free to be had.
-    if (isLeaving(holder)) return reservation.reason === 'preempted';
-    if (reservation.environment === this.demand.environment.id)
-      return reservation.priority < this.demand.request.priority;
-    const owner = this.state.environment(reservation.environment);
-    const leaving = [...this.#spokenFor, ...gone].filter(
-      (other) => other.reservation.environment === owner.id && isBilled(other.reservation),
-    );
-    return this.#reclaimed.some((id) => {
-      const amountOf = (held: Held): number => chargeOf(held.reservation).amounts[id] ?? 0;
-      const kept = leaving.reduce((sum, other) => sum - amountOf(other), owner.all.amounts[id] ?? 0);
-      return amountOf(holder) > 0 && kept > guaranteeOf(owner, id);
-    });
-  }
-
-  /** The least harmful single one that is enough; else the largest first, less any that turn out not to be needed. */
-  fewest(among: Iterable<Held>, gone: readonly Held[], isEnough: (victims: Held[]) => boolean): Held[] | undefined {
-    const possible = [...among]
-      .filter((holder) => !gone.includes(holder) && this.mayTake(holder, gone))
-      .sort(leastHarmful);
-    if (possible.length === 0 || !isEnough(possible)) return undefined;
-    const leaving = possible.filter(isLeaving);
-    const single = isEnough(leaving) ? undefined : possible.slice(0, 64).find((holder) => isEnough([holder]));
-    if (single) return [single];
-    const { totals } = this.state.fleet;
-    const sizes = new Map(
-      possible.map((holder) => [holder, dominantShare(chargeOf(holder.reservation).amounts, totals)]),
-    );
-    possible.sort((a, b) => Number(isLeaving(b)) - Number(isLeaving(a)) || sizes.get(b)! - sizes.get(a)!);
-    let victims: Held[] = [];
-    for (const holder of possible) {
-      if (!this.mayTake(holder, [...gone, ...victims])) continue;
-      if (!isEnough((victims = [...victims, holder]))) continue;
-      for (const spared of victims.toReversed()) {
-        const others = victims.filter((victim) => victim !== spared);
-        if (isEnough(others)) victims = others;
-      }
-      return victims;
-    }
-    return undefined;
-  }
-
-  optionsFor(part: Part): { node: KnownNode; victims: Held[] }[] {
-    const { state } = this;
-    const options = [...possibleNodes(state, this.demand, part)].flatMap(([node, fitsNow]) => {
-      const fits = (victims: Held[]): boolean => planOn(state, part, node, poolWithout(node, victims)) !== undefined;
-      const victims = fitsNow ? [] : this.fewest(node.holders, [], fits);
-      return victims ? { node, victims } : [];
-    });
-    const first = (victims: Held[], others: Held[]): number =>
-      victims[0] && others[0] ? leastHarmful(victims[0], others[0]) : 0;
-    return options.sort(
-      (a, b) => harm(a.victims) - harm(b.victims) || a.victims.length - b.victims.length || first(a.victims, b.victims),
-    );
-  }
-
-  run(): Eviction | undefined {
-    const { state, demand } = this;
-    const parts = partsOf(state, demand);
-    const options = assignParts(parts, (part) => this.optionsFor(part));
-    if (!options) return undefined;
-    const forRoom = [...new Set(options.flatMap(({ victims }) => victims))];
-    if (!forRoom.every((victim, index) => this.mayTake(victim, forRoom.slice(0, index)))) return undefined;
-    const chosen = options.map(({ node, victims }, rank) => {
-      const part = parts[rank]!;
-      return { node, part, plan: planOn(state, part, node, poolWithout(node, victims))! };
-    });
-
-    const charge = chargeFor(demand, chosen);
-    const isOwn = ({ reservation }: Held): boolean => reservation.environment === demand.environment.id;
-    const passes = (more: Held[]): boolean => {
-      const others = [...forRoom, ...more].filter(isOwn).map(({ reservation }) => refund(chargeOf(reservation)));
-      return !checkGates(demand, charge, { others });
-    };
-    const forQuota = passes([]) ? [] : this.fewest(demand.environment.preemptible.values(), forRoom, passes);
-    const victims = [...forRoom, ...(forQuota ?? [])];
-    return forQuota && victims.length > 0 ? { victims, chosen } : undefined;
-  }
-}
 
 /** One that is leaving anyway, then the lowest priority, then the youngest. */
 function leastHarmful(a: Held, b: Held): number {
@@ -148,4 +43,141 @@ function leastHarmful(a: Held, b: Held): number {
   );
 }
 
-export const findEviction = (state: State, demand: Demand): Eviction | undefined => new Search(state, demand).run();
+function compareOptions({ victims: a }: Option, { victims: b }: Option): number {
+  return harm(a) - harm(b) || a.length - b.length || (a[0] && b[0] ? leastHarmful(a[0], b[0]) : 0);
+}
+
+/** Spares each that the others make needless, the last first. */
+function withoutNeedless(victims: Held[], isEnough: IsEnough): Held[] {
+  for (const spared of victims.toReversed()) {
+    const others = victims.filter((victim) => victim !== spared);
+    if (isEnough(others)) victims = others;
+  }
+  return victims;
+}
+
+const outranksSome = ({ environment, request }: Demand): boolean =>
+  request.priority > (environment.preemptible.minKey()?.reservation.priority ?? Infinity);
+
+const othersArePreemptible = ({ environments }: State, { environment }: Demand): boolean =>
+  [...environments.values()].some((other) => other !== environment && other.preemptible.size > 0);
+
+/** Whether any request of this priority and environment might evict. */
+export const couldEvict = (state: State, demand: Demand): boolean =>
+  outranksSome(demand) || (hasGuarantees(demand.environment) && othersArePreemptible(state, demand));
+
+export const mayEvict = (state: State, demand: Demand): boolean =>
+  outranksSome(demand) || (isGuaranteed(state, demand) && othersArePreemptible(state, demand));
+
+/** One search for victims, for one waiter. */
+class Search {
+  readonly #reclaimed: string[];
+  readonly #leaving = new Map<EnvironmentState, Held[]>();
+
+  constructor(
+    private readonly state: State,
+    private readonly demand: Demand,
+    private readonly earmark: Earmark | undefined,
+  ) {
+    this.#reclaimed = guaranteedResources(state, demand);
+  }
+
+  run(): Eviction | undefined {
+    const { state, demand, earmark } = this;
+    const victimsOf = (options: readonly Option[]): Held[] => options.flatMap(({ victims }) => victims);
+    const options = assignParts(
+      partsOf(state, demand),
+      (part) => this.#optionsFor(part),
+      ({ node, part }, taken) => this.#optionOn(node, part, victimsOf(taken)),
+    );
+    if (!options) return undefined;
+    // A gang that is evicted for one node frees its other nodes too.
+    const forRoom = withoutNeedless(victimsOf(options), (victims) =>
+      options.every(({ node, part }) => this.#candidate(node, part, victims)),
+    );
+    const chosen = options.map(({ node, part }) => this.#candidate(node, part, forRoom)!);
+
+    const charge = chargeFor(demand, chosen);
+    const isOwn = ({ reservation }: Held): boolean => reservation.environment === demand.environment.id;
+    const reclaims = forRoom.some((victim) => !isOwn(victim) && !isLeaving(victim));
+    if (reclaims && coveredResources(demand.environment, charge.amounts).length === 0) return undefined;
+    const passes = (more: Held[]): boolean => {
+      const others = [...forRoom, ...more].filter(isOwn).map(({ reservation }) => refund(chargeOf(reservation)));
+      return !checkGates(demand, charge, { others });
+    };
+    const forQuota = passes([]) ? [] : this.#fewest(demand.environment.preemptible.values(), forRoom, passes);
+    const victims = [...forRoom, ...(forQuota ?? [])];
+    if (!forQuota || victims.length === 0) return undefined;
+    const sharesQuota = earmark?.demand.environment === demand.environment;
+    return sharesQuota && !leavesQuota(earmark, [charge], victims) ? undefined : { victims, chosen };
+  }
+
+  #optionsFor(part: Part): Option[] {
+    const nodes = [...possibleNodes(this.state, this.demand, part)];
+    return nodes
+      .filter(([{ holders }, fitsNow]) => fitsNow || [...holders].some(({ reservation }) => reservation.preemptible))
+      .flatMap(([node]) => this.#optionOn(node, part, []) ?? [])
+      .sort(compareOptions);
+  }
+
+  /** `gone` are the victims already chosen on other nodes. */
+  #optionOn(node: KnownNode, part: Part, gone: readonly Held[]): Option | undefined {
+    const fits = (victims: Held[]): boolean => this.#candidate(node, part, [...gone, ...victims]) !== undefined;
+    const victims = fits([]) ? [] : this.#fewest(node.holders, gone, fits);
+    return victims && { node, part, victims };
+  }
+
+  #candidate(node: KnownNode, part: Part, victims: readonly Held[]): Candidate | undefined {
+    const { state, earmark } = this;
+    const plan = planOn(state, part, node, poolWithout(node, victims));
+    const candidate = plan && { node, part, plan };
+    return candidate && (!earmark || leavesRoom(state, earmark, candidate, victims)) ? candidate : undefined;
+  }
+
+  /** `gone` are victims already chosen: an environment gives back what it borrowed, and no more. */
+  #mayTake(holder: Held, gone: readonly Held[]): boolean {
+    const { reservation } = holder;
+    if (!reservation.preemptible || !isBilled(reservation)) return false;
+    // What another waiter needs of one that is already evicted is booked, so the rest is free to be had.
+    if (isLeaving(holder)) return true;
+    const owner = this.state.environment(reservation.environment);
+    if (owner === this.demand.environment) return reservation.priority < this.demand.request.priority;
+    const chosen = gone.filter((other) => other.reservation.environment === owner.id && !isLeaving(other));
+    return this.#reclaimed.some((id) => {
+      const amountOf = (held: Held): number => chargeOf(held.reservation).amounts[id] ?? 0;
+      const going = [...this.#leavingFrom(owner), ...chosen].reduce((sum, other) => sum + amountOf(other), 0);
+      return amountOf(holder) > 0 && (owner.all.amounts[id] ?? 0) - going > guaranteeOf(owner, id);
+    });
+  }
+
+  #leavingFrom(owner: EnvironmentState): Held[] {
+    let leaving = this.#leaving.get(owner);
+    if (!leaving) this.#leaving.set(owner, (leaving = [...owner.holders].filter(isLeaving)));
+    return leaving;
+  }
+
+  /** The least harmful single one that is enough; else the largest first, less any that turn out not to be needed. */
+  #fewest(among: Iterable<Held>, gone: readonly Held[], isEnough: IsEnough): Held[] | undefined {
+    const possible = [...among].filter((held) => !gone.includes(held) && this.#mayTake(held, gone)).sort(leastHarmful);
+    if (possible.length === 0 || !isEnough(possible)) return undefined;
+    const leaving = possible.filter(isLeaving);
+    if (isEnough(leaving)) return withoutNeedless(leaving, isEnough);
+    const running = possible.filter((held) => !isLeaving(held));
+    const single = running.slice(0, SINGLES_TRIED).find((held) => isEnough([...leaving, held]));
+    if (single) return withoutNeedless([single, ...leaving], isEnough);
+
+    const { totals } = this.state.fleet;
+    const sizes = new Map(running.map((held) => [held, dominantShare(chargeOf(held.reservation).amounts, totals)]));
+    const victims = [...leaving];
+    for (const held of running.sort((a, b) => sizes.get(b)! - sizes.get(a)!)) {
+      if (!this.#mayTake(held, [...gone, ...victims])) continue;
+      victims.push(held);
+      if (isEnough(victims)) return withoutNeedless(victims, isEnough);
+    }
+    return undefined;
+  }
+}
+
+/** `earmark` is one that the waiter must not delay. */
+export const findEviction = (state: State, demand: Demand, earmark: Earmark | undefined): Eviction | undefined =>
+  new Search(state, demand, earmark).run();

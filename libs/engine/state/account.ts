@@ -66,11 +66,16 @@ export class EnvironmentState {
   readonly preemptible = sortedMap<Held, Held>(
     (a, b) => a.reservation.priority - b.reservation.priority || compareText(a.id, b.id),
   );
+  /** The reservations that it is charged for. */
+  readonly holders = new Set<Held>();
+  /** Rises with every charge. */
+  version = 0;
   queued = 0;
 
   constructor(readonly id: string) {}
 
   charge(charge: Charge, times: 1 | -1): void {
+    this.version++;
     this.all.add(charge, times);
     if (charge.free) this.free.add(charge, times);
     const account = this.principals.get(charge.principal) ?? new Account();

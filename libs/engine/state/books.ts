@@ -32,8 +32,8 @@ export function bookMembers(state: State, members: readonly Member[], model: str
     const node = state.fleet.at(member.node);
     node.pool.book(member, model, times);
     state.fleet.touch(node);
+    if (times === -1) state.queue.gainRoom(node);
   }
-  if (times === -1) state.queue.dirty = true;
 }
 
 function hold(state: State, held: Held, times: 1 | -1): void {
@@ -54,6 +54,8 @@ function charge(state: State, held: Held, times: 1 | -1): void {
   if (!isBilled(reservation)) return;
   const environment = state.environment(reservation.environment);
   environment.charge(chargeOf(reservation), times);
+  if (times === 1) environment.holders.add(held);
+  else environment.holders.delete(held);
   if (reservation.preemptible && times === 1) environment.preemptible.set(held, held);
   else if (reservation.preemptible) environment.preemptible.delete(held);
   if (times === -1) state.queue.dirty = true;

@@ -1,0 +1,32 @@
+// What an environment is owed, whatever others have borrowed.
+import type { Amounts } from '../../model/index.js';
+import type { Demand } from '../place/demand.js';
+import { chargeFor, isBlocked } from '../place/place.js';
+import { placeIdeally } from '../place/refusal.js';
+import type { EnvironmentState } from '../state/account.js';
+import type { State } from '../state/state.js';
+
+export const guaranteeOf = ({ spec }: EnvironmentState, id: string): number =>
+  spec?.rules.resources.find((reference) => reference.id === id)?.guaranteed ?? 0;
+
+export const hasGuarantees = ({ spec }: EnvironmentState): boolean =>
+  spec?.rules.resources.some(({ guaranteed }) => guaranteed) ?? false;
+
+/** The guaranteed resources among `amounts`, if those stay within all of their guarantees. */
+export function coveredResources(environment: EnvironmentState, amounts: Amounts): string[] {
+  const asked = Object.keys(amounts).filter((id) => guaranteeOf(environment, id) > 0);
+  const used = (id: string): number =>
+    [environment.all, ...environment.promised, { amounts }].reduce((sum, charge) => sum + (charge.amounts[id] ?? 0), 0);
+  return asked.every((id) => used(id) <= guaranteeOf(environment, id)) ? asked : [];
+}
+
+/** A model or a slice in bytes is judged by what it would take of an empty fleet. */
+export function guaranteedResources(state: State, demand: Demand): string[] {
+  const { environment, request, least } = demand;
+  if (!hasGuarantees(environment)) return [];
+  if (!request.model && !request.gpu?.vramBytes) return coveredResources(environment, least.amounts);
+  const ideal = placeIdeally(state, demand);
+  return isBlocked(ideal) ? [] : coveredResources(environment, chargeFor(demand, ideal).amounts);
+}
+
+export const isGuaranteed = (state: State, demand: Demand): boolean => guaranteedResources(state, demand).length > 0;
