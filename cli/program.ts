@@ -37,17 +37,12 @@ async function buildProgram(commands: Commands, args: string[]): Promise<Command
     .addHelpText('after', examples('up --demo', 'reserve --gpus 1 --vram 20GiB', 'ps', 'reserve --help'));
   const name = args.find((arg) => !arg.startsWith('-')) ?? '';
   const named = Object.hasOwn(commands, name) && !args.slice(0, args.indexOf(name)).some((arg) => arg !== '--json');
-  for (const load of new Set(named ? [commands[name]!] : Object.values(commands))) {
-    const module = await load();
-    if (!registered.has(module)) module.register(program);
-    registered.add(module);
-  }
+  const loading = (named ? [commands[name]!] : Object.values(commands)).map((load) => load());
+  // Several names may share one module.
+  for (const module of new Set(await Promise.all(loading))) module.register(program);
   addJsonFlag(program);
   return program;
 }
-
-/** Several names may share one module. */
-const registered = new Set<object>();
 
 function addJsonFlag(command: Command): void {
   if (!command.options.some(({ long }) => long === '--json')) command.option('--json', 'print JSON, errors included');
