@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { delayOptimisation } from '../libs/runtime/compiler.js';
 import { type Commands, runProgram } from './program.js';
 
 /** In the order of `--help`. Only the module of the command that was named is loaded. */
@@ -29,4 +30,5 @@ const COMMANDS: Commands = {
   simulate: () => import('./commands/simulate.js'),
 };
 
+delayOptimisation();
 await runProgram(COMMANDS, process.argv.slice(2));

@@ -31,6 +31,7 @@ export class Fitter {
   readonly #plain: boolean;
   readonly #cpuMilli: number;
   readonly #ramBytes: number;
+  #usualAmounts: Amounts = {};
 
   constructor(
     readonly part: Part,
@@ -64,7 +65,7 @@ export class Fitter {
   /** The plan, or every reason why there is none. */
   assess(vacancy: Vacancy, labels: Labels): Plan | Miss[] {
     const match = this.#match(vacancy.hardware);
-    const misses = [...match.misses];
+    const misses = match.misses.slice();
     checkNode(this.part, vacancy, labels, misses);
     const asked = this.#plain ? this.part.amounts : { ...this.part.amounts };
     const options = this.#gpuOptions(asked, vacancy, match, misses);
@@ -122,7 +123,7 @@ export class Fitter {
   /** The strategy's choice, then others if they could turn out differently. */
   #choices({ settled, open, count }: GpuOptions, vacancy: Vacancy): Iterable<GpuPick[]> {
     if (count === 0) return [settled];
-    const best = [...settled, ...this.#choose(preferLinks(open, count, vacancy), count, vacancy)];
+    const best = settled.concat(this.#choose(preferLinks(open, count, vacancy), count, vacancy));
     const { hardware } = vacancy;
     if (!hardware.hasBounds && !this.part.terms.hasBounds) return [best];
     const { linked } = this.part.gpu ?? {};
@@ -175,18 +176,27 @@ export class Fitter {
     return amounts;
   }
 
+  /** Usually the same on every node, and then one object serves every plan and grant. */
+  #withGpus(sized: Amounts, gpu: number): Amounts {
+    if (sized !== this.part.amounts) return { ...sized, gpu };
+    if (this.#usualAmounts.gpu !== gpu) this.#usualAmounts = { ...sized, gpu };
+    return this.#usualAmounts;
+  }
+
   #score(sized: Amounts, gpus: GpuPick[], unitsOnGpus: number, vacancy: Vacancy, labels: Labels): Plan {
     const { model, preferred, strategy } = this.part;
-    const gpuMilli = gpus.reduce((sum, pick) => sum + pick.shareMilli, 0);
     const positions = gpus.map(({ position }) => position);
+    let [gpuMilli, dislike] = [0, 0];
+    for (const { shareMilli } of gpus) gpuMilli += shareMilli;
+    for (const { weight, labels: liked } of preferred) if (hasLabels(labels, liked)) dislike -= weight;
     return {
-      amounts: gpuMilli > 0 ? { ...sized, gpu: gpuMilli } : sized,
+      amounts: gpuMilli > 0 ? this.#withGpus(sized, gpuMilli) : sized,
       types: sized === this.part.amounts ? NO_TYPES : typesOf(sized, vacancy.hardware),
       gpus,
       unitsOnGpus,
       offloadBytes: this.#offloadBytes(unitsOnGpus),
       modelRank: !model ? 0 : model.onGpus === 'most' ? -unitsOnGpus : gpus.length,
-      dislike: -preferred.reduce((sum, { weight, labels: liked }) => sum + (hasLabels(labels, liked) ? weight : 0), 0),
+      dislike,
       unlinked: areLinked(gpus, vacancy) ? 0 : 1,
       cost:
         strategy === 'spread'

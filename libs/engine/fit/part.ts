@@ -75,8 +75,16 @@ export interface GpuPick {
   byBytes: boolean;
 }
 
-/** How a part would go on a node, and how good that is. Lower is better in each of the four scores, in their order. */
-export interface Plan {
+/** How good a fit is. Lower is better in each, in this order. */
+export interface Score {
+  modelRank: number;
+  dislike: number;
+  unlinked: number;
+  cost: number;
+}
+
+/** How a part would go on a node. */
+export interface Plan extends Score {
   /** With `gpu`. */
   amounts: Amounts;
   types: Record<string, string>;
@@ -84,11 +92,7 @@ export interface Plan {
   /** Of a model. */
   unitsOnGpus: number;
   offloadBytes: number;
-  modelRank: number;
-  dislike: number;
-  unlinked: number;
-  cost: number;
 }
 
-export const comparePlans = (a: Plan, b: Plan): number =>
+export const compareScores = (a: Score, b: Score): number =>
   a.modelRank - b.modelRank || a.dislike - b.dislike || a.unlinked - b.unlinked || a.cost - b.cost;

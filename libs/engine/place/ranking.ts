@@ -1,7 +1,7 @@
 import TinyQueue from 'tinyqueue';
 import { compareText } from '../../model/index.js';
 import type { Fitter } from '../fit/fitter.js';
-import { comparePlans, type Part, type Plan } from '../fit/part.js';
+import { compareScores, type Part, type Plan, type Score } from '../fit/part.js';
 import type { NodeClass, NodeClasses } from '../state/classes.js';
 import type { KnownNode } from '../state/node.js';
 
@@ -14,15 +14,25 @@ export interface Candidate {
 /** Called with each fitting node, best first. Returns true to stop. */
 export type Visitor = (candidate: Candidate) => boolean;
 
-interface Entry {
+/** Most classes are never chosen, so only the score is kept, and the plan is made again for one that is. */
+interface Entry extends Score {
   nodeClass: NodeClass;
+  /** The class's `since` when it was scored. */
+  since: number;
+  /** Its lowest node id when last looked at. That can only have risen. */
+  id: string;
+}
+
+/** A node of a class that is being visited. */
+interface Cursor extends Entry {
+  index: number;
   plan: Plan;
 }
 
-const compareEntries = (a: Entry, b: Entry): number => comparePlans(a.plan, b.plan);
-const isAlive = ({ nodeClass }: Entry): boolean => nodeClass.nodes.length > 0;
+const compareEntries = (a: Entry, b: Entry): number => compareScores(a, b) || compareText(a.id, b.id);
+const isCurrent = ({ nodeClass, since }: Entry): boolean => nodeClass.since === since && nodeClass.nodes.length > 0;
 
-/** The classes that one part fits, best first. A class never changes, so each is scored once for each epoch. */
+/** The classes that one part fits, best first. What a class has free never changes, so its score lasts an epoch. */
 export class Ranking {
   #heap = new TinyQueue<Entry>([], compareEntries);
   #position = -1;
@@ -39,13 +49,53 @@ export class Ranking {
 
   visit(epoch: number, visitor: Visitor): void {
     this.#catchUp(epoch);
+    const best = this.#peek();
+    if (!best) return;
+    const { part } = this.fitter;
+    const plan = this.#planFor(best);
+    if (!visitor({ node: best.nodeClass.nodes.at(-1)!, part, plan })) this.#visitRest(plan, visitor);
+  }
+
+  /** Merges the nodes of the classes in order, and then puts the classes back. */
+  #visitRest(firstPlan: Plan, visitor: Visitor): void {
+    const { part } = this.fitter;
     const taken: Entry[] = [];
-    for (let done = false; !done;) {
-      const tied = this.#takeBest();
-      taken.push(...tied);
-      done = tied.length === 0 || this.#visitById(tied, visitor);
+    const cursors = new TinyQueue<Cursor>([], compareEntries);
+    const open = (entry: Entry, index: number, plan: Plan): void => {
+      const node = entry.nodeClass.nodes[index];
+      if (node) cursors.push({ ...entry, id: node.id, index, plan });
+    };
+    taken.push(this.#heap.pop()!);
+    open(taken[0]!, taken[0]!.nodeClass.nodes.length - 2, firstPlan);
+    for (;;) {
+      const [unopened, opened] = [this.#peek(), cursors.peek()];
+      if (unopened && (!opened || compareEntries(unopened, opened) < 0)) {
+        taken.push(this.#heap.pop()!);
+        open(unopened, unopened.nodeClass.nodes.length - 1, this.#planFor(unopened));
+      }
+      const next = cursors.pop();
+      if (!next || visitor({ node: next.nodeClass.nodes[next.index]!, part, plan: next.plan })) break;
+      open(next, next.index - 1, next.plan);
     }
     for (const entry of taken) this.#heap.push(entry);
+  }
+
+  #planFor({ nodeClass }: Entry): Plan {
+    return this.fitter.plan(nodeClass.vacancy, nodeClass.labels)!;
+  }
+
+  /** The best class, once those that are gone are dropped and those whose first node has left are moved. */
+  #peek(): Entry | undefined {
+    const heap = this.#heap;
+    for (let top = heap.peek(); top; top = heap.peek()) {
+      const id = isCurrent(top) ? top.nodeClass.nodes.at(-1)?.id : undefined;
+      if (id === top.id) return top;
+      heap.pop();
+      if (id === undefined) continue;
+      top.id = id;
+      heap.push(top);
+    }
+    return undefined;
   }
 
   #catchUp(epoch: number): void {
@@ -53,46 +103,31 @@ export class Ranking {
     if (epoch === this.#epoch && classes.canReplay(this.#position)) {
       for (let position = this.#position; position < classes.position; position++) {
         const nodeClass = classes.loggedAt(position);
-        if (nodeClass.born === position && nodeClass.nodes.length > 0) this.#add(nodeClass);
+        if (nodeClass.since === position && nodeClass.nodes.length > 0) this.#add(nodeClass);
       }
     } else {
       const keptUpTo = epoch === this.#epoch ? this.#position : -1;
       if (keptUpTo < 0) this.#heap = new TinyQueue<Entry>([], compareEntries);
-      for (const nodeClass of classes.all()) if (nodeClass.born >= keptUpTo) this.#add(nodeClass);
+      for (const nodeClass of classes.all()) if (nodeClass.since >= keptUpTo) this.#add(nodeClass);
     }
     if (this.#heap.length > 2 * classes.size + 16)
-      this.#heap = new TinyQueue(this.#heap.data.filter(isAlive), compareEntries);
-    [this.#position, this.#epoch] = [classes.position, epoch];
+      this.#heap = new TinyQueue(this.#heap.data.filter(isCurrent), compareEntries);
+    this.#position = classes.position;
+    this.#epoch = epoch;
   }
 
   #add(nodeClass: NodeClass): void {
     const plan = this.fitter.plan(nodeClass.vacancy, nodeClass.labels);
-    if (plan) this.#heap.push({ nodeClass, plan });
-  }
-
-  /** Removes the best living class, and any that tie with it. */
-  #takeBest(): Entry[] {
-    const tied: Entry[] = [];
-    for (
-      let top = this.#heap.peek();
-      top && (!tied[0] || compareEntries(top, tied[0]) === 0);
-      top = this.#heap.peek()
-    ) {
-      this.#heap.pop();
-      if (isAlive(top)) tied.push(top);
-    }
-    return tied;
-  }
-
-  /** Merges the nodes of tied classes by id. */
-  #visitById(tied: readonly Entry[], visitor: Visitor): boolean {
-    const { part } = this.fitter;
-    const cursors = tied.map(({ nodeClass: { nodes }, plan }) => ({ nodes, plan, index: nodes.length - 1 }));
-    const order = new TinyQueue(cursors, (a, b) => compareText(a.nodes[a.index]!.id, b.nodes[b.index]!.id));
-    for (let cursor = order.pop(); cursor; cursor = order.pop()) {
-      if (visitor({ node: cursor.nodes[cursor.index]!, part, plan: cursor.plan })) return true;
-      if (--cursor.index >= 0) order.push(cursor);
-    }
-    return false;
+    if (!plan) return;
+    const { modelRank, dislike, unlinked, cost } = plan;
+    this.#heap.push({
+      modelRank,
+      dislike,
+      unlinked,
+      cost,
+      nodeClass,
+      since: nodeClass.since,
+      id: nodeClass.nodes.at(-1)!.id,
+    });
   }
 }

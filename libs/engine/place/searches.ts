@@ -1,7 +1,7 @@
 import { compareText, MILLI, modelMatches } from '../../model/index.js';
 import { Fitter } from '../fit/fitter.js';
 import type { Miss } from '../fit/miss.js';
-import { comparePlans, labelKeysOf, type Part, partKey, type Plan } from '../fit/part.js';
+import { compareScores, labelKeysOf, type Part, partKey, type Plan } from '../fit/part.js';
 import type { Ask } from '../pack/index.js';
 import type { Packing } from '../settings.js';
 import type { NodeClasses } from '../state/classes.js';
@@ -56,7 +56,7 @@ export class Searches {
       const plan = this.assess(part, node);
       return Array.isArray(plan) ? [] : { node, part, plan };
     });
-    candidates.sort((a, b) => comparePlans(a.plan, b.plan) || compareText(a.node.id, b.node.id)).some(visitor);
+    candidates.sort((a, b) => compareScores(a.plan, b.plan) || compareText(a.node.id, b.node.id)).some(visitor);
   }
 
   summarize(part: Part, scope: Scope): Summary {

@@ -1,4 +1,5 @@
 import TinyQueue from 'tinyqueue';
+import { compareText } from '../../model/index.js';
 import { SYNCING } from '../fit/capacity.js';
 import type { Fitter } from '../fit/fitter.js';
 import { distance, type Miss } from '../fit/miss.js';
@@ -43,7 +44,8 @@ interface Entry extends Verdict {
   counted: number;
 }
 
-const byDistance = (a: Entry, b: Entry): number => a.distance - b.distance || a.nodeClass.born - b.nodeClass.born;
+const byDistance = (a: Entry, b: Entry): number =>
+  a.distance - b.distance || compareText(a.nodeClass.key, b.nodeClass.key);
 
 /** A summary that is kept up to date from the log of classes, so that a refusal need not look at every node. */
 export class Tally extends Counts implements Summary {

@@ -13,8 +13,8 @@ export interface NodeClass {
   readonly labels: Record<string, string>;
   /** By falling id, so that the next to be chosen is the cheapest to remove. */
   readonly nodes: KnownNode[];
-  /** Its first position in the log. */
-  readonly born: number;
+  /** The position in the log at which it last gained a node with a lower id than all its others, as its first has. */
+  since: number;
 }
 
 /**
@@ -90,8 +90,10 @@ export class NodeClasses {
     if (this.#classOf.get(node)?.key === key) return;
     this.#leave(node);
     let nodeClass = this.#classes.get(key);
-    if (!nodeClass) this.#classes.set(key, (nodeClass = { key, vacancy, labels, nodes: [], born: this.#position }));
-    nodeClass.nodes.splice(rank(nodeClass.nodes, node), 0, node);
+    if (!nodeClass) this.#classes.set(key, (nodeClass = { key, vacancy, labels, nodes: [], since: 0 }));
+    const index = rank(nodeClass.nodes, node);
+    if (index === nodeClass.nodes.length) nodeClass.since = this.#position;
+    nodeClass.nodes.splice(index, 0, node);
     this.#classOf.set(node, nodeClass);
     this.#record(nodeClass);
   }

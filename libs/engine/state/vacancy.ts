@@ -167,11 +167,12 @@ export function vacancyKey({
   count,
   models,
 }: Vacancy): string {
-  const parts: (string | number)[] = [hardware.serial, closed, count, freeSlots, freeCores, ports.held, ports.cooling];
-  for (const id in free) parts.push(free[id] ?? 0);
+  let key = `${hardware.serial} ${closed} ${count} ${freeSlots} ${freeCores} ${ports.held} ${ports.cooling}`;
+  for (const id in free) key += ` ${free[id]}`;
   for (const { blocked, idle, freeBytes, freeMilli, foreignBytes } of gpus) {
-    parts.push(blocked || Number(idle), freeBytes || freeMilli, foreignBytes);
+    key += blocked || (idle ? '+' : '-');
+    if (freeBytes > 0 || freeMilli > 0) key += freeBytes || freeMilli;
+    if (foreignBytes > 0) key += `/${foreignBytes}`;
   }
-  if (models.length > 0) parts.push(JSON.stringify(models));
-  return parts.join();
+  return models.length > 0 ? key + JSON.stringify(models) : key;
 }
