@@ -140,7 +140,7 @@ function applyConstraints(
       settled = false;
     }
   }
-  if (misses.length > 0) return;
+  if (misses.length > before) return;
   for (const [resource, all] of constraintLimits(amounts, gpus, part, vacancy)) {
     const needed = taken(resource);
     for (const { min, max, source } of all) {

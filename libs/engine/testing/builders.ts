@@ -2,8 +2,12 @@
 import {
   FIRST_PORT,
   type Gpu,
+  type GpuFault,
+  type GpuReading,
   LAST_PORT,
   MILLI,
+  nodeConfigDocument,
+  type NodeConfigDocument,
   type NodeRecord,
   type NodeSpec,
   parseBytes,
@@ -11,6 +15,7 @@ import {
   type PoolResource,
   type Quantity,
   type Readings,
+  validate,
 } from '../../model/index.js';
 
 export interface NodeShape extends Partial<Omit<NodeSpec, 'gpus' | 'resources'>> {
@@ -30,6 +35,19 @@ function gpuOf(node: string, index: number, own: Partial<Gpu>): Gpu {
   const identity = { id: `gpu${index}`, index, uuid: `GPU-${node}-${index}`, pciAddress: '', visibleId: '' };
   const kind = { vendor: 'nvidia', model: 'NVIDIA A100', memoryBytes: parseBytes('80GiB'), computeCapability: '8.0' };
   return { ...identity, ...kind, driverVersion: '', linkGroup: '', unified: false, slicing: true, ...own };
+}
+
+/** What an agent reads of one of a node's GPUs. */
+export function gpuReading(node: string, index: number, foreign: Quantity, fault: GpuFault = ''): GpuReading {
+  return { key: `GPU-${node}-${index}`, fault, foreignBytes: parseBytes(foreign), estimated: false };
+}
+
+type ResourceEntry = NonNullable<NodeConfigDocument['resources']>[number];
+
+/** A pool resource's id, bounds and init, from an entry as a node's config has it. */
+export function configured(entry: ResourceEntry): Pick<PoolResource, 'id' | 'bounds' | 'init'> {
+  const { id, bounds, init } = validate(nodeConfigDocument, { resources: [entry] }).resources[0]!;
+  return { id, ...(bounds && { bounds }), ...(init && { init }) };
 }
 
 /** An online node of 64 cores and 512 GiB, whose name is its id. */

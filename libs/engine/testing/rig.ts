@@ -3,19 +3,24 @@ import {
   BerthError,
   type EnvironmentDocument,
   environmentsDocument,
+  type EnvironmentView,
   type ErrorView,
   type ExplanationView,
   type Failure,
   isFailure,
   type NewEvent,
   type NodeRecord,
+  type NodeView,
   parseDurationMs,
+  presentEnvironment,
   presentExplanation,
   presentFailure,
+  presentNode,
   presentReservation,
   type Principal,
   principalOf,
   type Quantity,
+  renewalDocument,
   requestDocument,
   type RequestDocument,
   type ReservationView,
@@ -106,6 +111,26 @@ export class Rig {
 
   show({ id }: { id: string }): ReservationView {
     return presentReservation(unwrap(this.engine.show(id, this.nowMs)));
+  }
+
+  /** As its holder. */
+  renew({ id, principal }: Pick<ReservationView, 'id' | 'principal'>, ttl?: Quantity): ReservationView {
+    const renewal = validate(renewalDocument, { id, ttl });
+    return presentReservation(unwrap(this.step(this.engine.renew(actorNamed(principal), renewal, this.nowMs))));
+  }
+
+  /** Of a node, or of one of its GPUs. */
+  cordon(id: string, gpu = '', on = true): void {
+    unwrap(this.step(this.engine.cordon({ id, gpu, reason: '' }, on, this.nowMs)));
+  }
+
+  node(id: string): NodeView {
+    return presentNode(unwrap(this.engine.node(id)));
+  }
+
+  environment(id: string): EnvironmentView | undefined {
+    const status = new Map(this.engine.environments({ cursor: '', limit: 0 })).get(id);
+    return status && presentEnvironment(status);
   }
 
   /** Everything that falls due on the way happens at its own time. */
