@@ -1,11 +1,13 @@
 // Stands by for one `berth run`, in its own session. While that is suspended it renews the lease; when that is gone it
-// stops the command's processes, renewing meanwhile, and only then releases. The SDK is loaded only if it comes to that.
+// stops the command's processes, renewing meanwhile, and only then releases. The SDK is loaded only when needed.
 import { createInterface } from 'node:readline';
 import type { Berth } from '../../libs/client/berth.js';
 import { DEFAULT_GRACE_MS, ProcessTree } from '../../services/agent/exec/process-tree.js';
 import { signOfLifeMs, type Ward } from './guardian.js';
 
 const MISSED_SIGNS = 2;
+/** A shorter lease leaves a busy machine no time to load the SDK once it is needed. */
+const SHORT_TTL_MS = 15_000;
 
 let ward: Ward | undefined;
 let tree: ProcessTree | undefined;
@@ -27,7 +29,7 @@ function stopCommand({ mark, first }: Ward, graceMs: number): Promise<void> {
 
 async function standIn(known: Ward): Promise<void> {
   const askedAtMs = performance.now();
-  if (!known.id || !known.first || askedAtMs - heardAtMs < MISSED_SIGNS * signOfLifeMs(known.ttlMs)) return;
+  if (!known.id || !known.granted || askedAtMs - heardAtMs < MISSED_SIGNS * signOfLifeMs(known.ttlMs)) return;
   if (askedAtMs > safeUntilMs) void stopCommand(known, 0);
   if (renewing) return;
   renewing = true;
@@ -47,10 +49,13 @@ for await (const line of createInterface({ input: process.stdin })) {
   ward = { ...ward, ...(JSON.parse(line) as Ward) };
   heardAtMs = performance.now();
   safeUntilMs = heardAtMs + (ward.ttlMs || Infinity) / 2;
+  if (ward.granted && ward.ttlMs > 0 && ward.ttlMs < SHORT_TTL_MS) void connected(ward);
   // Input is read before an immediate runs, so a stall of this process does not pass for the other's silence.
   timer ??= setInterval(() => setImmediate(() => void standIn(ward!)), signOfLifeMs(ward.ttlMs));
 }
 if (ward?.id) {
+  heardAtMs = -Infinity;
+  void standIn(ward);
   await stopCommand(ward, DEFAULT_GRACE_MS);
   await (await connected(ward)).release(ward.id);
 }

@@ -12,6 +12,8 @@ export interface Ward {
   /** 0 when there is no lease to renew. */
   ttlMs: number;
   id?: string;
+  /** Told before the command is started, since `first` may come too late. */
+  granted?: boolean;
   first?: ProcessId;
 }
 

@@ -72,7 +72,7 @@ async function hold(
     noteQueued(reservation);
   };
   const lease = await berth.hold(request, { signal, onQueued });
-  guardian.tell({ id: lease.id });
+  guardian.tell({ id: lease.id, granted: true });
   return new KeptLease(lease, {
     wasJustSuspended: () => guardian.wasJustSuspended(),
     holdAgain: () => berth.hold(request),

@@ -119,7 +119,9 @@ test('when a GPU falls off the bus its holder is told, and the others serve on',
   const singles = [...'ACD'].map((name) => [`nvidia-smi-GPU-${name}.xml`, nvidiaXml(named(name))]);
   machine.setReplay({ ...Object.fromEntries(singles), status: '15', [XML]: error });
   await expect.poll(() => gpus('state')).toEqual(['ok', 'missing', 'ok', 'ok']);
-  expect(await berth.show(held.B)).toMatchObject({ state: 'active', notice: expect.stringContaining('gpu1') });
+  await expect
+    .poll(() => berth.show(held.B))
+    .toMatchObject({ state: 'active', notice: expect.stringContaining('gpu1') });
   expect((await berth.show(held.A)).notice).toBeUndefined();
   await berth.release(held.B);
   await expect(berth.reserve({ gpu: 3 })).rejects.toMatchObject(NOT_NOW);
@@ -134,6 +136,7 @@ test('a probe that hangs, then says nothing, stops only new GPU grants until it 
   const degraded = async (problem) => {
     await expect.poll(async () => (await node(agent.nodeId)).problems.join()).toMatch(problem);
     await expect.poll(() => gpus('state')).toEqual(['unreadable', 'unreadable']);
+    await expect.poll(async () => (await berth.show(held.id)).notice).toContain('unreadable');
     await expect(berth.reserve({ gpu: 1 })).rejects.toMatchObject(NOT_NOW);
     await berth.reserve({ resources: { cpu: 1 } });
   };
