@@ -9,6 +9,7 @@ const LINGER_MS = 20;
 const BATCHES_PER_READ = 64;
 const EVENTS_PER_APPEND = 1024;
 const UPKEEP_MS = 1000;
+const CONFIG_CHECK_MS = 5000;
 
 /** Copies the outbox to JetStream, in order. A fault of the stream delays events, and does not stop grants. */
 export class Relay {
@@ -25,6 +26,8 @@ export class Relay {
     this.#wake = term.repeat(POLL_MS, () => this.#attempt(() => this.#copy()), LINGER_MS);
     term.listen(term.bus.subjects.internal('outbox'), this.#wake);
     term.repeat(UPKEEP_MS, () => this.#upkeep());
+    // The copy can be lost without any event failing. It is written only if it is missing or older.
+    term.repeat(CONFIG_CHECK_MS, async () => this.#config && (await this.saveConfig(this.#config)));
   }
 
   /** The outbox has events up to `seq`. */

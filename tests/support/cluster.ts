@@ -1,6 +1,6 @@
 import { Registry } from 'prom-client';
 import { Bus } from '../../libs/bus/index.js';
-import { type Berth, connect } from '../../libs/client/index.js';
+import { type Berth, connect, type ConnectOptions } from '../../libs/client/index.js';
 import { nodeConfigDocument, type NodeConfigDocument, type Role, validate } from '../../libs/model/index.js';
 import { createLog, readSettings, type Service, type SettingsDocument } from '../../libs/runtime/index.js';
 import { Store } from '../../libs/store/index.js';
@@ -57,27 +57,28 @@ export async function startCluster(options: ClusterOptions = {}) {
   const metrics = new Registry();
   const stops: (() => unknown)[] = [];
 
-  async function bus(principal = 'service') {
-    const connection = await Bus.connect({ natsUrl, cluster: name, principal });
+  async function bus(principal = 'service', url = natsUrl) {
+    const connection = await Bus.connect({ natsUrl: url, cluster: name, principal });
     stops.push(() => connection.close());
     return connection;
   }
 
-  async function store() {
-    const connection = await Store.connect({ redisUrl, cluster: name });
+  async function store(url = redisUrl) {
+    const connection = await Store.connect({ redisUrl: url, cluster: name });
     stops.push(() => connection.close());
     return connection;
   }
 
   /** A second one of a kind stands by. */
-  async function startService(service: ServiceName): Promise<Service> {
-    const started = STARTERS[service]({ bus: await bus(), store: await store(), settings, log, metrics });
+  async function startService(service: ServiceName, via: { natsUrl?: string; redisUrl?: string } = {}): Promise<Service> {
+    const connections = { bus: await bus('service', via.natsUrl), store: await store(via.redisUrl) };
+    const started = STARTERS[service]({ ...connections, settings, log, metrics });
     stops.push(() => started.stop());
     return started;
   }
 
-  async function client(principal = 'admin'): Promise<Berth> {
-    const connection = await connect({ natsUrl, cluster: name, principal, home: '/nonexistent' });
+  async function client(principal = 'admin', more: ConnectOptions = {}): Promise<Berth> {
+    const connection = await connect({ natsUrl, cluster: name, principal, home: '/nonexistent', ...more });
     stops.push(() => connection.close());
     return connection;
   }

@@ -3,14 +3,16 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { LOOPBACK } from '../../infra/ports.js';
 
+type Side = 'client' | 'server';
+
 export interface Proxy {
   /** The target's URL with the proxy's port. */
   url: string;
   port: number;
   /** Closes every connection, and each new one, until `restore`. */
   cut(): void;
-  /** Passes nothing in either direction, not even a close, until `restore`. */
-  blackHole(): void;
+  /** Passes nothing in either direction, not even a close, until `restore`. Or only nothing from one side. */
+  blackHole(from?: Side): void;
   /** Connections that were black-holed carry on with what was held up, as TCP does when a partition heals. */
   restore(): void;
   stop(): Promise<void>;
@@ -22,10 +24,12 @@ export async function startProxy(targetUrl: string): Promise<Proxy> {
   if (target.hostname !== LOOPBACK) throw new Error(`The proxy serves only ${LOOPBACK}, not ${target.hostname}.`);
   const sockets = new Set<net.Socket>();
   let state: 'open' | 'cut' | 'black-hole' = 'open';
+  let silenced: Side | undefined;
+  const sides = new WeakMap<net.Socket, Side>();
   const heldUp: (() => void)[] = [];
 
   const deliver = (from: net.Socket, action: () => void) => {
-    if (state === 'open') return action();
+    if (state === 'open' || (state === 'black-hole' && silenced && sides.get(from) !== silenced)) return action();
     // Reading stops, so the sender feels back-pressure and the queue stays small.
     from.pause();
     heldUp.push(() => {
@@ -45,6 +49,7 @@ export async function startProxy(targetUrl: string): Promise<Proxy> {
   const server = net.createServer(options, (client) => {
     if (state === 'cut') return void client.resetAndDestroy();
     const upstream = net.connect({ ...options, host: LOOPBACK, port: Number(target.port) });
+    sides.set(client, 'client').set(upstream, 'server');
     forward(client, upstream);
     forward(upstream, client);
   });
@@ -60,7 +65,7 @@ export async function startProxy(targetUrl: string): Promise<Proxy> {
     url: targetUrl.replace(target.host, `${LOOPBACK}:${port}`),
     port,
     cut,
-    blackHole: () => void (state = 'black-hole'),
+    blackHole: (from) => void ([state, silenced] = ['black-hole', from]),
     restore() {
       state = 'open';
       for (const action of heldUp.splice(0)) action();

@@ -1,0 +1,143 @@
+// Clients that hold, keep, abandon and run things, and write down what they see.
+import fs from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isTransient } from '../../libs/client/caller.js';
+import type { Berth, Request, Reservation } from '../../libs/client/index.js';
+import type { Random } from '../faults/random.js';
+import type { Entry } from './auditor.js';
+
+export const QUOTAS = { red: 6, blue: 12 };
+const REFUSALS = ['no_capacity', 'over_quota'];
+const SHAPES = [{ gpu: 1 }, { gpu: 1, resources: { ports: 1 } }, { gpu: 2 }, { gpu: 1, members: 2 }];
+
+const COMMAND = `
+printf '{"is":"take","id":"%s","environment":"%s","things":["%s"]}\\n' \
+  "$BERTH_RESERVATION_ID" "$2" "$CUDA_VISIBLE_DEVICES" >> "$1"
+sleep 1
+printf '{"is":"drop","id":"%s"}\\n' "$BERTH_RESERVATION_ID" >> "$1"`;
+
+export async function persist<T>(call: () => Promise<T>): Promise<T> {
+  for (const deadline = performance.now() + 120_000; ; await sleep(100)) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!isTransient(error) || performance.now() > deadline) throw error;
+    }
+  }
+}
+
+export class Workload {
+  grants = 0;
+  /** Leases that the SDK gave up because it could not renew them. */
+  givenUp = 0;
+  readonly errors: string[] = [];
+  readonly #stop = new AbortController();
+  readonly #workers: Promise<void>[] = [];
+  #keys = 0;
+
+  constructor(private readonly file: string) {
+    fs.writeFileSync(file, '');
+  }
+
+  get journal(): Entry[] {
+    const lines = fs.readFileSync(this.file, 'utf8').split('\n');
+    return lines.filter(Boolean).map((line) => JSON.parse(line));
+  }
+
+  /** Starts a worker that does one kind of thing again and again. */
+  add(job: 'hold' | 'keep' | 'run', berth: Berth, random: Random) {
+    const work = async () => {
+      while (!this.#stop.signal.aborted) {
+        await this[job](berth, random).catch((error) => this.errors.push(`${job}: ${error.stack}`));
+        await sleep(random.below(60));
+      }
+    };
+    this.#workers.push(work());
+  }
+
+  async stop() {
+    this.#stop.abort();
+    await Promise.all(this.#workers);
+  }
+
+  /** A short lease that renews itself. Some holders die without releasing. */
+  private async hold(berth: Berth, random: Random) {
+    const shape = { ...random.pick(SHAPES), ttl: '4s', ...(random.chance(0.3) && { wait: '1s' }) };
+    const lease = await this.#ask(shape, random, (request) => berth.hold(request));
+    if (!lease) return;
+    const { signal, reservation } = lease;
+    this.#granted(reservation);
+    if (!signal.aborted) this.#take(reservation);
+    signal.addEventListener('abort', () => this.#write({ is: 'drop', id: lease.id }));
+    await sleep(random.below(random.chance(0.1) ? 6000 : 150), undefined, { signal }).catch(() => this.givenUp++);
+    lease.abandon();
+    if (random.chance(0.98)) await this.#release(berth, lease.id);
+  }
+
+  /** A long lease that must still be there several faults later. */
+  private async keep(berth: Berth, random: Random) {
+    const reservation = await this.#ask({ gpu: 1, ttl: '1h' }, random, (request) => berth.reserve(request));
+    if (!reservation) return;
+    const { id } = reservation;
+    this.#granted(reservation);
+    this.#take(reservation);
+    await sleep(random.between(2000, 15_000), undefined, { signal: this.#stop.signal }).catch(() => undefined);
+    this.#write({ is: 'drop', id });
+    if ((await this.#release(berth, id))?.reason !== 'released') this.#write({ is: 'vanished', id });
+  }
+
+  /** A command, which writes to the journal itself. */
+  private async run(berth: Berth, random: Random) {
+    const reservation = await this.#ask({ gpu: 1 }, random, (request) =>
+      berth.reserve({ ...request, command: ['sh', '-c', COMMAND, 'job', this.file, request.environment] }),
+    );
+    if (!reservation) return;
+    this.#granted(reservation);
+    while ((await persist(() => berth.show(reservation.id))).state !== 'ended') await sleep(250);
+  }
+
+  async #ask<T>(shape: Request, random: Random, call: (request: Request) => Promise<T>): Promise<T | undefined> {
+    const [key, environment] = [`k${++this.#keys}`, random.pick(Object.keys(QUOTAS))];
+    this.#write({ is: 'ask', key, environment, gpus: Number(shape.gpu) * (shape.members ?? 1) });
+    try {
+      return await persist(async () => {
+        try {
+          return await call({ ...shape, key, name: key, environment });
+        } catch (error) {
+          // A wait that ended while agents were being asked keeps that code, and the key is then used up.
+          if (error.details?.reservation?.state === 'ended') return undefined;
+          throw error;
+        }
+      });
+    } catch (error) {
+      if (REFUSALS.includes(error.code)) this.#write({ is: 'refusal', key });
+      else if (error.code !== 'ended') throw error;
+    }
+  }
+
+  async #release(berth: Berth, id: string) {
+    try {
+      return await persist(() => berth.release(id));
+    } catch (error) {
+      if (error.code !== 'not_found') throw error;
+      this.#write({ is: 'vanished', id });
+    }
+  }
+
+  #granted({ name, id, fencingToken, members }: Reservation) {
+    this.grants++;
+    this.#write({ is: 'grant', key: name, id, token: fencingToken, gpus: members.flatMap(({ gpus }) => gpus).length });
+  }
+
+  #take({ id, environment, members }: Reservation) {
+    const things = members.flatMap(({ node, gpus, ports }) => [
+      ...gpus.map(({ uuid }) => uuid),
+      ...ports.map((port) => `${node}:${port}`),
+    ]);
+    this.#write({ is: 'take', id, environment, things });
+  }
+
+  #write(entry: Entry) {
+    fs.appendFileSync(this.file, `${JSON.stringify(entry)}\n`);
+  }
+}

@@ -1,0 +1,72 @@
+import fs from 'node:fs';
+import { expect, onTestFinished } from 'vitest';
+import { temporaryFolder } from '../agent/support/machine.js';
+import { persist } from '../chaos/workload.js';
+import { collect } from '../integration/fixture.js';
+import { type Cluster, type ClusterOptions, startCluster } from '../support/cluster.js';
+import { startGroup, startLocalNats, startLocalRedis, type TestServer } from '../support/local-server.js';
+import { startProxy } from '../support/proxy.js';
+
+export { persist };
+
+/** A cluster on servers of its own, which the test may break. No node goes silent unless `settings` let it. */
+export async function breakableCluster(options: ClusterOptions = {}): Promise<Cluster> {
+  const servers = await startGroup(async (keep) => {
+    const [nats, redis] = [keep(await startLocalNats()), keep(await startLocalRedis())];
+    return { natsUrl: nats.url, redisUrl: redis.url, nats, redis };
+  });
+  onTestFinished(() => servers.stop());
+  const cluster = await startCluster({ servers, ...options, settings: { missedHeartbeats: 400, ...options.settings } });
+  onTestFinished(() => cluster.stop());
+  return cluster;
+}
+
+export async function proxyTo(url: string) {
+  const proxy = await startProxy(url);
+  onTestFinished(() => proxy.stop());
+  return proxy;
+}
+
+/** Starts a service behind proxies, and resolves once it leads. */
+export async function proxiedService(cluster: Cluster, name: keyof Cluster['services']) {
+  const [nats, redis] = [await proxyTo(cluster.natsUrl), await proxyTo(cluster.redisUrl)];
+  const service = await cluster.startService(name, { natsUrl: nats.url, redisUrl: redis.url });
+  await service.ready();
+  /** To everyone else this is a kill: it says nothing more, and does not give up its lease. */
+  const vanish = () => [nats, redis].forEach((proxy) => proxy.cut());
+  return { service, nats, redis, vanish };
+}
+
+/** Copies a server's files. Returns the function that kills it and starts it from that copy. */
+export async function snapshot(server: TestServer): Promise<() => Promise<void>> {
+  const copy = temporaryFolder();
+  server.freeze();
+  fs.cpSync(server.dir, copy, { recursive: true });
+  server.thaw();
+  return async () => {
+    await server.kill();
+    fs.rmSync(server.dir, { recursive: true });
+    fs.cpSync(copy, server.dir, { recursive: true });
+    await server.start();
+  };
+}
+
+export const eventsOf = ({ admin }: Cluster, query = {}) =>
+  persist(() => collect(admin.events({ follow: false, ...query })));
+
+/** The refusal's code, or `granted`. */
+export const outcomeOf = (asking: Promise<unknown>): Promise<string> =>
+  asking.then(
+    () => 'granted',
+    (error) => error.code,
+  );
+
+export const grantsOf = (reservations) =>
+  reservations.map(({ id, state, fencingToken, members }) => ({ id, state, fencingToken, members }));
+
+export const expectCleanAudit = ({ admin }: Cluster) =>
+  expect.poll(() => admin.call('audit', {})).toMatchObject({ ok: true, problems: [] });
+
+export function expectNoGap(events: { seq: number }[]) {
+  expect(events.map(({ seq }) => seq)).toEqual(events.map((_, index) => index + 1));
+}

@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { gpuNode } from '../support/cluster.js';
+import { breakableCluster, eventsOf, expectCleanAudit, persist } from './fixture.js';
+
+const [NODES, LEASES] = [2000, 1000];
+/** Each outage is longer than a lease, and than a node's deadline. */
+const [TTL_MS, OFFLINE_MS, OUTAGE_MS] = [8000, 6000, 9000];
+
+/** Renews leases by hand, since the SDK would rightly give them up. Returns the function that awaits a whole round. */
+function keepRenewing(admin, ids: string[]) {
+  let [rounds, stopped] = [0, false];
+  const renewing = (async () => {
+    for (; !stopped; await sleep(500)) {
+      const outcomes = await Promise.allSettled(ids.map((id) => admin.renew(id)));
+      if (outcomes.every((outcome) => outcome.reason?.code !== 'unavailable')) rounds++;
+    }
+  })();
+  onTestFinished(() => ((stopped = true), renewing));
+  return () => expect.poll(() => rounds, { timeout: 60_000 }).toBeGreaterThan(rounds + 1);
+}
+
+test('no node or lease of thousands is lost when NATS stops, and then the registry', { timeout: 240_000 }, async () => {
+  const cluster = await breakableCluster({ settings: { heartbeat: '1s', missedHeartbeats: 4, offlineAfter: OFFLINE_MS + 'ms' } });
+  const { admin, servers, services } = cluster;
+  await cluster.addNodes(Array.from({ length: NODES }, (_, index) => gpuNode(`n${index}`, 1)));
+  const [bus, old] = [await cluster.bus(), []];
+  const stopRecording = bus.subscribe(bus.subjects.fromAgent('*', '*', 'heartbeat'), (message) => {
+    if (old.push(message) === NODES) stopRecording();
+  });
+  const held = await Promise.all(Array.from({ length: LEASES }, () => admin.reserve({ gpu: 1 })));
+  const ids = held.map(({ id }) => id);
+  await Promise.all(ids.map((id) => admin.renew(id, { ttl: `${TTL_MS}ms` })));
+  const allRenewed = keepRenewing(admin, ids);
+  await allRenewed();
+
+  await servers.nats.kill();
+  await sleep(OUTAGE_MS);
+  await servers.nats.start();
+  await allRenewed();
+  await services.registry.stop();
+  await sleep(OUTAGE_MS);
+  await (await cluster.startService('registry')).ready();
+  for (const { subject, data } of old) bus.publish(subject, data);
+  await allRenewed();
+
+  const types = new Set((await eventsOf(cluster)).map(({ type }) => type));
+  expect([...types]).toEqual(['node.joined', 'reservation.granted', 'reservation.updated']);
+  expect(await admin.nodes({ state: 'online' })).toHaveLength(NODES);
+  expect(await admin.reservations({ state: 'active' })).toHaveLength(LEASES);
+  await expectCleanAudit(cluster);
+});
+
+test('a stall of NATS that is too short for a takeover is not held against a lease or a node', async () => {
+  const settings = { leaderLease: '1m', heartbeat: '100ms', missedHeartbeats: 10 };
+  const cluster = await breakableCluster({ settings });
+  const { admin, servers } = cluster;
+  await cluster.addNodes([gpuNode('a', 1)]);
+  const { id } = await admin.reserve({ gpu: 1, ttl: '3s' });
+  servers.nats.freeze();
+  await sleep(3500);
+  servers.nats.thaw();
+  // Long enough for the allocator's next tick.
+  await sleep(300);
+  expect(await admin.renew(id, { ttl: '1h' })).toMatchObject({ state: 'active' });
+  expect(await eventsOf(cluster, { type: 'unreachable' })).toEqual([]);
+});
+
+test("a step of the allocator's clock ends no lease", async () => {
+  const cluster = await breakableCluster();
+  await cluster.addNodes([gpuNode('a', 1)]);
+  const { id, expiresAt } = await cluster.admin.reserve({ gpu: 1, ttl: '5m' });
+  const trueNow = Date.now;
+  const clock = vi.spyOn(Date, 'now').mockImplementation(() => trueNow() + 3_600_000);
+  onTestFinished(() => clock.mockRestore());
+  const now = () => persist(() => cluster.admin.show(id));
+  await expect.poll(now).not.toMatchObject({ state: 'active', expiresAt });
+  expect(await now()).toMatchObject({ state: 'active' });
+});
