@@ -70,7 +70,8 @@ function* unsafeRetries(run: Run) {
     if (granted.has(name)) yield `the key ${name} was granted twice`;
     granted.add(name);
   }
-  for (const { key } of entriesOf(run, 'refusal')) if (granted.has(key)) yield `the key ${key} was refused, and granted`;
+  for (const { key } of entriesOf(run, 'refusal'))
+    if (granted.has(key)) yield `the key ${key} was refused, and granted`;
 }
 
 function* fallingTokens(run: Run) {

@@ -79,7 +79,10 @@ export async function startSite(settings: Record<string, string> = {}) {
     { kind: 'redis', process: servers.redis, proxies: [] },
   ];
   const crashes: string[] = [];
-  const stops: (() => unknown)[] = [() => fs.rmSync(dir, { recursive: true, force: true, maxRetries: 5 }), servers.stop];
+  const stops: (() => unknown)[] = [
+    () => fs.rmSync(dir, { recursive: true, force: true, maxRetries: 5 }),
+    servers.stop,
+  ];
 
   async function proxyTo(url: string) {
     const proxy = await startProxy(url);
@@ -91,7 +94,12 @@ export async function startSite(settings: Record<string, string> = {}) {
     const proxies = proxied ? await Promise.all(urls.map(proxyTo)) : [];
     const [natsUrl, redisUrl = ''] = proxied ? proxies.map(({ url }) => url) : urls;
     const env = { BERTH_NATS_URL: natsUrl, BERTH_REDIS_URL: redisUrl, BERTH_CLUSTER: cluster, BERTH_HOME: dir };
-    const all = { ...env, BERTH_LOG_LEVEL: 'info', ...(args[0] === 'agent' && { BERTH_PRINCIPAL: 'local' }), ...settings };
+    const all = {
+      ...env,
+      BERTH_LOG_LEVEL: 'info',
+      ...(args[0] === 'agent' && { BERTH_PRINCIPAL: 'local' }),
+      ...settings,
+    };
     const child = new BerthProcess(args, all, dir, (problem) => crashes.push(problem));
     await child.start();
     stops.push(() => child.kill());

@@ -20,7 +20,8 @@ const red = { id: 'red', resources: [{ id: 'gpu', total: 4 }] };
 async function fill(cluster) {
   const puppets = [await startPuppet(cluster, 'a', 2), await startPuppet(cluster, 'b', 2)];
   const held = [];
-  for (const request of [{ members: 2 }, { key: 'k' }, {}]) held.push(await cluster.admin.reserve({ gpu: 1, ...request }));
+  for (const request of [{ members: 2 }, { key: 'k' }, {}])
+    held.push(await cluster.admin.reserve({ gpu: 1, ...request }));
   await expect.poll(() => puppets.flatMap((puppet) => puppet.heldIds())).toHaveLength(4);
   return { puppets, held };
 }
@@ -46,8 +47,14 @@ async function expectTokensToRise({ admin }, held) {
 }
 
 const losses = {
-  'comes back empty': async ({ servers }) => () => servers.redis.wipe(),
-  'is flushed while it runs': async ({ redisUrl }) => () => redisCommand(redisUrl, 'FLUSHALL'),
+  'comes back empty':
+    async ({ servers }) =>
+    () =>
+      servers.redis.wipe(),
+  'is flushed while it runs':
+    async ({ redisUrl }) =>
+    () =>
+      redisCommand(redisUrl, 'FLUSHALL'),
   'comes back from an old snapshot': ({ servers }) => snapshot(servers.redis),
 };
 
@@ -107,7 +114,13 @@ describe('until an agent has said what it holds', () => {
   async function rolledBack(prepare, settings = {}) {
     const cluster = await breakableCluster({ settings });
     const [a, b] = [await startPuppet(cluster, 'a', 1), await startPuppet(cluster, 'b', 1)];
-    const prepared = await prepare({ cluster, admin: cluster.admin, a, b, save: () => snapshot(cluster.servers.redis) });
+    const prepared = await prepare({
+      cluster,
+      admin: cluster.admin,
+      a,
+      b,
+      save: () => snapshot(cluster.servers.redis),
+    });
     a.withheld.add('holdings');
     await prepared.rollBack();
     await cluster.waitForNodes(['b']);

@@ -12,7 +12,13 @@ const SEED = process.env.BERTH_FUZZ_SEED || '1';
 const newCluster = useClusters();
 
 /** Each spoils any message that it follows: a cut-off field, wire types that do not exist, an endless number. */
-const BAD_ENDINGS = [[0x7a, 0x7f, 1], [0x0e], [0x0f, 1], [0x78, ...Array(11).fill(0xff)], [0x7a, 0xff, 0xff, 0xff, 0xff, 0x0f]];
+const BAD_ENDINGS = [
+  [0x7a, 0x7f, 1],
+  [0x0e],
+  [0x0f, 1],
+  [0x78, ...Array(11).fill(0xff)],
+  [0x7a, 0xff, 0xff, 0xff, 0xff, 0x0f],
+];
 const BAD_NUMBERS = [NaN, -Infinity, Infinity, -1e300, 1e300];
 const BAD_VALUES = ['[[[]]]', '{"__proto__":{"":[]}}', '1e999', '-1e300', '[{}]'.repeat(2), '"\\u'];
 
@@ -120,45 +126,52 @@ function codeIn(reply: Uint8Array): string {
 async function contentsOf(store) {
   const keys = (await store.redis.keys(store.key('*'))).sort();
   const read = async (key) =>
-    (await store.redis.type(key)) === 'hash' ? store.redis.hgetall(key) : (await store.redis.dumpBuffer(key)).toString('hex');
+    (await store.redis.type(key)) === 'hash'
+      ? store.redis.hgetall(key)
+      : (await store.redis.dumpBuffer(key)).toString('hex');
   return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, await read(key)])));
 }
 
-test(`${MESSAGES} malformed messages of seed ${SEED} stop no service and change no state`, { timeout: 240_000 }, async () => {
-  const cluster = await newCluster({ settings: { leaderLease: '5m', missedHeartbeats: 4000 } });
-  const { admin } = cluster;
-  const { nodeIds } = await cluster.addNodes([gpuNode('a', 8)]);
-  await cluster.addPrincipal('ci');
-  const lease = await admin.hold({ gpu: 1, ttl: '1h' });
-  const [store, asAdmin, asAgent] = [await cluster.store(), await cluster.bus('admin'), await cluster.bus('local')];
-  await expectCleanAudit(cluster);
-  const before = await contentsOf(store);
+test(
+  `${MESSAGES} malformed messages of seed ${SEED} stop no service and change no state`,
+  { timeout: 240_000 },
+  async () => {
+    const cluster = await newCluster({ settings: { leaderLease: '5m', missedHeartbeats: 4000 } });
+    const { admin } = cluster;
+    const { nodeIds } = await cluster.addNodes([gpuNode('a', 8)]);
+    await cluster.addPrincipal('ci');
+    const lease = await admin.hold({ gpu: 1, ttl: '1h' });
+    const [store, asAdmin, asAgent] = [await cluster.store(), await cluster.bus('admin'), await cluster.bus('local')];
+    await expectCleanAudit(cluster);
+    const before = await contentsOf(store);
 
-  const [random, targets, unrefused] = [new Random(SEED), targetsOf(asAdmin, nodeIds[0], lease.id), []];
-  const send = async (target: Target) => {
-    const { subject, answers } = target;
-    const [bus, bytes] = [subject.includes('.agent.') ? asAgent : asAdmin, spoil(target, random)];
-    if (!answers) return bus.publish(subject, bytes);
-    const code = codeIn(await bus.request(subject, bytes, 60_000));
-    if (code !== 'invalid') unrefused.push(`${subject} ${code} ${Buffer.from(bytes.subarray(0, 200)).toString('hex')}`);
-  };
-  for (let sent = 0; sent < MESSAGES; sent += targets.length) await Promise.all(targets.map(send));
+    const [random, targets, unrefused] = [new Random(SEED), targetsOf(asAdmin, nodeIds[0], lease.id), []];
+    const send = async (target: Target) => {
+      const { subject, answers } = target;
+      const [bus, bytes] = [subject.includes('.agent.') ? asAgent : asAdmin, spoil(target, random)];
+      if (!answers) return bus.publish(subject, bytes);
+      const code = codeIn(await bus.request(subject, bytes, 60_000));
+      if (code !== 'invalid')
+        unrefused.push(`${subject} ${code} ${Buffer.from(bytes.subarray(0, 200)).toString('hex')}`);
+    };
+    for (let sent = 0; sent < MESSAGES; sent += targets.length) await Promise.all(targets.map(send));
 
-  expect(unrefused).toEqual([]);
-  await expectCleanAudit(cluster);
-  expect(await contentsOf(store)).toEqual(before);
-  expect(lease.signal.aborted).toBe(false);
-  const stream = await EventStream.open(asAdmin, cluster.settings);
-  await expect.poll(() => stream.loadConfig()).toMatchObject({ principals: [{ name: 'ci' }] });
+    expect(unrefused).toEqual([]);
+    await expectCleanAudit(cluster);
+    expect(await contentsOf(store)).toEqual(before);
+    expect(lease.signal.aborted).toBe(false);
+    const stream = await EventStream.open(asAdmin, cluster.settings);
+    await expect.poll(() => stream.loadConfig()).toMatchObject({ principals: [{ name: 'ci' }] });
 
-  // New leaders must also get past what is now in the stream.
-  for (const [name, service] of Object.entries(cluster.services)) {
-    await service.stop();
-    await (await cluster.startService(name)).ready();
-  }
-  await lease.release();
-  await expectCleanAudit(cluster);
-  const events = await eventsOf(cluster);
-  expectNoGap(events);
-  expect(events.map(({ type }) => type)).toEqual(['node.joined', 'reservation.granted', 'reservation.released']);
-});
+    // New leaders must also get past what is now in the stream.
+    for (const [name, service] of Object.entries(cluster.services)) {
+      await service.stop();
+      await (await cluster.startService(name)).ready();
+    }
+    await lease.release();
+    await expectCleanAudit(cluster);
+    const events = await eventsOf(cluster);
+    expectNoGap(events);
+    expect(events.map(({ type }) => type)).toEqual(['node.joined', 'reservation.granted', 'reservation.released']);
+  },
+);

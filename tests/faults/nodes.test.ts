@@ -36,7 +36,9 @@ describe("a node's identity", () => {
     expect(await eventsOf(cluster, { type: 'rejected' })).toMatchObject([{ data: { id: first.nodeId } }]);
 
     await first.stop();
-    await (await startUbuntu(cluster, home)).ready;
+    await (
+      await startUbuntu(cluster, home)
+    ).ready;
     await cluster.waitForNodes(ids);
     expect((await admin.nodes()).map(({ id }) => id).sort()).toEqual(ids.sort());
     expect(grantsOf(await admin.reservations())).toEqual(grantsOf([held]));
@@ -84,7 +86,10 @@ test("agents' clocks change nothing: the live stay online and the dead times out
   fast.kill('SIGKILL');
   await expect.poll(() => stateOf(cluster, 'fast')).toBe('offline');
   const changes = (await eventsOf(cluster)).filter(({ type }) => type !== 'node.joined');
-  expect(changes.map(({ type, data }) => `${data.name} ${type}`)).toEqual(['fast node.unreachable', 'fast node.offline']);
+  expect(changes.map(({ type, data }) => `${data.name} ${type}`)).toEqual([
+    'fast node.unreachable',
+    'fast node.offline',
+  ]);
 });
 
 test('an old heartbeat brings back neither its readings nor a dead node', async () => {
@@ -105,7 +110,10 @@ test('an old heartbeat brings back neither its readings nor a dead node', async 
   await bus.flush();
   // The registry handles this after them.
   await cluster.addNodes([gpuNode('marker', 0)]);
-  expect(await cluster.admin.call('node', { id: 'a' })).toMatchObject({ state: 'unreachable', gpus: [{ state: 'lost' }] });
+  expect(await cluster.admin.call('node', { id: 'a' })).toMatchObject({
+    state: 'unreachable',
+    gpus: [{ state: 'lost' }],
+  });
 });
 
 describe('nothing is granted again while it may still run', () => {

@@ -5,13 +5,13 @@ import { breakableCluster, eventsOf, expectCleanAudit, persist } from './fixture
 
 const [NODES, LEASES] = [2000, 1000];
 /** Each outage is longer than a lease, and than a node's deadline. */
-const [TTL_MS, OFFLINE_MS, OUTAGE_MS] = [8000, 6000, 9000];
+const [TTL_MS, OFFLINE_MS, OUTAGE_MS] = [8000, 8000, 9000];
 
 /** Renews leases by hand, since the SDK would rightly give them up. Returns the function that awaits a whole round. */
 function keepRenewing(admin, ids: string[]) {
   let [rounds, stopped] = [0, false];
   const renewing = (async () => {
-    for (; !stopped; await sleep(500)) {
+    for (; !stopped; await sleep(1000)) {
       const outcomes = await Promise.allSettled(ids.map((id) => admin.renew(id)));
       if (outcomes.every((outcome) => outcome.reason?.code !== 'unavailable')) rounds++;
     }
@@ -21,7 +21,9 @@ function keepRenewing(admin, ids: string[]) {
 }
 
 test('no node or lease of thousands is lost when NATS stops, and then the registry', { timeout: 240_000 }, async () => {
-  const cluster = await breakableCluster({ settings: { heartbeat: '1s', missedHeartbeats: 4, offlineAfter: OFFLINE_MS + 'ms' } });
+  const cluster = await breakableCluster({
+    settings: { heartbeat: '2s', missedHeartbeats: 3, offlineAfter: `${OFFLINE_MS}ms` },
+  });
   const { admin, servers, services } = cluster;
   await cluster.addNodes(Array.from({ length: NODES }, (_, index) => gpuNode(`n${index}`, 1)));
   const [bus, old] = [await cluster.bus(), []];

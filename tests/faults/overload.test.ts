@@ -66,30 +66,40 @@ function peakMib(pid: number) {
   return fs.existsSync(file) && Math.round(Number(/VmHWM:\s*(\d+)/.exec(fs.readFileSync(file, 'utf8'))[1]) / 1024);
 }
 
-test(`a burst of ${BURST} is served within a ${HEAP_MIB} MiB heap, and costs no leader its lease`, { timeout: 400_000 }, async () => {
-  // The nodes beat in this process, which the burst stalls.
-  const site = await startSite({ NODE_OPTIONS: `--max-old-space-size=${HEAP_MIB}`, BERTH_MISSED_HEARTBEATS: '100' });
-  onTestFinished(() => site.stop());
-  const [allocator] = await Promise.all(SERVICES.map((service) => site.addService(service, false)));
-  const { natsUrl, redisUrl } = site.servers;
-  const connect = (principal) => Bus.connect({ natsUrl, cluster: site.cluster, principal, patient: true });
-  const [bus, agents, admin] = [await connect('admin'), await connect('local'), await site.client()];
-  const store = await Store.connect({ redisUrl, cluster: site.cluster });
-  const nodes = Array.from({ length: NODES }, (_, index) => validate(nodeConfigDocument, gpuNode(`n${index}`, 0)));
-  const fleet = await startSimulatedFleet({ bus: agents, nodes, log: createLog('silent') });
-  onTestFinished(() => Promise.all([fleet.stop(), bus.close(), agents.close(), store.close()]));
-  await waitUntil('the nodes are ready', async () => (await admin.nodes()).filter((node) => node.synced).length === NODES);
-  await persist(() => admin.call('audit', {}));
-  const leaders = () => Promise.all(SERVICES.map((service) => Fence.leader(store, service)));
-  const [before, request, idleMib] = [await leaders(), parseInput('reserve', small), peakMib(allocator.pid)];
+test(
+  `a burst of ${BURST} is served within a ${HEAP_MIB} MiB heap, and costs no leader its lease`,
+  { timeout: 400_000 },
+  async () => {
+    // The nodes beat in this process, which the burst stalls.
+    const site = await startSite({ NODE_OPTIONS: `--max-old-space-size=${HEAP_MIB}`, BERTH_MISSED_HEARTBEATS: '100' });
+    onTestFinished(() => site.stop());
+    const [allocator] = await Promise.all(SERVICES.map((service) => site.addService(service, false)));
+    const { natsUrl, redisUrl } = site.servers;
+    const connect = (principal) => Bus.connect({ natsUrl, cluster: site.cluster, principal, patient: true });
+    const [bus, agents, admin] = [await connect('admin'), await connect('local'), await site.client()];
+    const store = await Store.connect({ redisUrl, cluster: site.cluster });
+    const nodes = Array.from({ length: NODES }, (_, index) => validate(nodeConfigDocument, gpuNode(`n${index}`, 0)));
+    const fleet = await startSimulatedFleet({ bus: agents, nodes, log: createLog('silent') });
+    onTestFinished(() => Promise.all([fleet.stop(), bus.close(), agents.close(), store.close()]));
+    await waitUntil(
+      'the nodes are ready',
+      async () => (await admin.nodes()).filter((node) => node.synced).length === NODES,
+    );
+    await persist(() => admin.call('audit', {}));
+    const leaders = () => Promise.all(SERVICES.map((service) => Fence.leader(store, service)));
+    const [before, request, idleMib] = [await leaders(), parseInput('reserve', small), peakMib(allocator.pid)];
 
-  const counts = { granted: 0, overloaded: 0 };
-  const ask = (index) => outcomeOf(callVerb(bus, 'reserve', { ...request, key: `k${index}` }, 300_000));
-  for (const code of await Promise.all(Array.from({ length: BURST }, (_, index) => ask(index)))) counts[code]++;
-  console.log(JSON.stringify({ ...counts, idleMib, peakMib: peakMib(allocator.pid) }));
+    const counts = { granted: 0, overloaded: 0 };
+    const ask = (index) => outcomeOf(callVerb(bus, 'reserve', { ...request, key: `k${index}` }, 300_000));
+    for (const code of await Promise.all(Array.from({ length: BURST }, (_, index) => ask(index)))) counts[code]++;
+    console.log(JSON.stringify({ ...counts, idleMib, peakMib: peakMib(allocator.pid) }));
 
-  expect(await leaders()).toEqual(before);
-  expect(counts.granted + counts.overloaded).toBe(BURST);
-  expect(await persist(() => admin.call('audit', {}))).toMatchObject({ ok: true, environments: [{ running: counts.granted }] });
-  expect(site.crashes).toEqual([]);
-});
+    expect(await leaders()).toEqual(before);
+    expect(counts.granted + counts.overloaded).toBe(BURST);
+    expect(await persist(() => admin.call('audit', {}))).toMatchObject({
+      ok: true,
+      environments: [{ running: counts.granted }],
+    });
+    expect(site.crashes).toEqual([]);
+  },
+);

@@ -46,23 +46,30 @@ async function expectAllKept(cluster, granted) {
   expect(events.filter(({ type }) => type === 'reservation.granted')).toHaveLength(granted.length);
 }
 
-test("three NATS nodes with a replicated stream lose nothing when the stream's leader dies with its disk", SLOW, async () => {
-  const nats = await kept(startNatsCluster());
-  const cluster = await newCluster({ natsUrl: nats.urls.join(), settings: { ...settings, streamReplicas: 3 } });
-  await cluster.addNodes([gpuNode('a', 0), gpuNode('b', 0)]);
-  const finish = keepReserving(cluster);
-  await expect.poll(() => eventsOf(cluster, { type: 'granted' })).not.toEqual([]);
-  const { streams } = await (await cluster.bus()).connection.jetstreamManager();
-  const info = await streams.info(`berth_${cluster.name}_events`);
-  expect(info.cluster.replicas).toHaveLength(2);
+test(
+  "three NATS nodes with a replicated stream lose nothing when the stream's leader dies with its disk",
+  SLOW,
+  async () => {
+    const nats = await kept(startNatsCluster());
+    const cluster = await newCluster({ natsUrl: nats.urls.join(), settings: { ...settings, streamReplicas: 3 } });
+    await cluster.addNodes([gpuNode('a', 0), gpuNode('b', 0)]);
+    const finish = keepReserving(cluster);
+    await expect.poll(() => eventsOf(cluster, { type: 'granted' })).not.toEqual([]);
+    const { streams } = await (await cluster.bus()).connection.jetstreamManager();
+    const info = await streams.info(`berth_${cluster.name}_events`);
+    expect(info.cluster.replicas).toHaveLength(2);
 
-  await nats.nodes[Number(info.cluster.leader.slice(1))].stop();
-  await expectAllKept(cluster, await finish());
-});
+    await nats.nodes[Number(info.cluster.leader.slice(1))].stop();
+    await expectAllKept(cluster, await finish());
+  },
+);
 
 async function sentinelCluster() {
   const redis = await kept(startRedisSentinel({ downAfterMs: 2000 }));
-  const cluster = await newCluster({ redisUrl: `redis+sentinel://${hostsOf(redis.sentinels)}/${redis.name}`, settings });
+  const cluster = await newCluster({
+    redisUrl: `redis+sentinel://${hostsOf(redis.sentinels)}/${redis.name}`,
+    settings,
+  });
   await cluster.addNodes([gpuNode('a', 0), gpuNode('b', 0)]);
   return { redis, cluster };
 }
@@ -76,7 +83,10 @@ test('with Sentinel nothing is acknowledged without a replica, and a failover lo
   const fence = await Fence.acquire(store, { service: 'probe', leaseMs: 60_000, previousEpoch: '', streamSeq: 0 });
   for (const replica of replicas) replica.freeze();
   const unconfirmed = { resources: { cpu: 0.01 }, key: 'unconfirmed' };
-  const [outcome, renewal] = await Promise.all([outcomeOf(impatient.reserve(unconfirmed)), fence.renew().catch(String)]);
+  const [outcome, renewal] = await Promise.all([
+    outcomeOf(impatient.reserve(unconfirmed)),
+    fence.renew().catch(String),
+  ]);
   for (const replica of replicas) replica.thaw();
   expect(outcome).toBe('unavailable');
   expect(renewal).toContain('Only 0 of 1 Redis replicas');
@@ -95,7 +105,9 @@ test('a Redis Cluster holds several Berth clusters, each on one node, and they o
   // These names hash to three different nodes.
   const clusters = await Promise.all(['a', 'b', 'c'].map((name) => newCluster({ name, redisUrl, settings })));
   for (const cluster of clusters) await cluster.addNodes([gpuNode('same-name', 0)]);
-  const tagsOn = async (url) => [...new Set((await redisCommand(url, 'KEYS', '*')).map((key) => /\{(.*)\}/.exec(key)[1]))];
+  const tagsOn = async (url) => [
+    ...new Set((await redisCommand(url, 'KEYS', '*')).map((key) => /\{(.*)\}/.exec(key)[1])),
+  ];
   expect((await Promise.all(redis.urls.map(tagsOn))).sort()).toEqual([['a'], ['b'], ['c']]);
 
   const finishes = clusters.map(keepReserving);

@@ -129,7 +129,8 @@ describe('a former leader', () => {
     const candidacy = { service: 'allocator', leaseMs: 60_000, previousEpoch: '', streamSeq: 0 } as const;
     const formers = [await Fence.acquire(store, candidacy)];
     expect(await Fence.acquire(store, candidacy)).toBeUndefined();
-    while (formers.length < 4) formers.push(await Fence.acquire(store, { ...candidacy, previousEpoch: formers.at(-1).epoch }));
+    while (formers.length < 4)
+      formers.push(await Fence.acquire(store, { ...candidacy, previousEpoch: formers.at(-1).epoch }));
     const [writer, reader, renewer] = formers;
     await expect(writer.commit(writer.writes(), [resetEvent('stale')])).rejects.toThrow(FencedError);
     await expect(reader.commit(reader.writes())).rejects.toThrow(FencedError);

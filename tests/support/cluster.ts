@@ -70,7 +70,10 @@ export async function startCluster(options: ClusterOptions = {}) {
   }
 
   /** A second one of a kind stands by. */
-  async function startService(service: ServiceName, via: { natsUrl?: string; redisUrl?: string } = {}): Promise<Service> {
+  async function startService(
+    service: ServiceName,
+    via: { natsUrl?: string; redisUrl?: string } = {},
+  ): Promise<Service> {
     const connections = { bus: await bus('service', via.natsUrl), store: await store(via.redisUrl) };
     const started = STARTERS[service]({ ...connections, settings, log, metrics });
     stops.push(() => started.stop());

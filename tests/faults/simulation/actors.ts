@@ -104,7 +104,8 @@ export function startHolder(world: World, allocator: Allocator, key: string) {
 
   function renewed(reservation: Reservation, askedMs: number) {
     if (reservation.state === 'queued' && !token) return;
-    if (reservation.state !== 'active' || reservation.fencingToken !== (token || reservation.fencingToken)) return finish();
+    if (reservation.state !== 'active' || reservation.fencingToken !== (token || reservation.fencingToken))
+      return finish();
     leaseEndMs = Math.max(leaseEndMs, askedMs + 0.9 * reservation.ttlMs);
     if (leaseEndMs <= world.nowMs) return;
     world.after(leaseEndMs - world.nowMs, () => leaseEndMs <= world.nowMs && finish());

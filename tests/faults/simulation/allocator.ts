@@ -37,7 +37,11 @@ export class Allocator {
 
   constructor(private readonly world: World) {
     this.takeOver();
-    world.every(100, 100, () => this.leader.nextDueMs <= world.nowMs && this.run((engine, nowMs) => engine.tick(nowMs)));
+    world.every(
+      100,
+      100,
+      () => this.leader.nextDueMs <= world.nowMs && this.run((engine, nowMs) => engine.tick(nowMs)),
+    );
     world.every(200, 400, () => this.#askAgents());
     world.every(500, 3000, () => this.#snapshots.push(copyOf(this.store)));
   }

@@ -42,11 +42,12 @@ export class World {
   send(deliver: () => void) {
     const { random, calm } = this;
     const copies = calm ? 1 : random.pick([0, 0, 1, 1, 1, 1, 1, 1, 1, 2]);
-    for (let copy = 0; copy < copies; copy++) this.after(random.below(!calm && random.chance(0.1) ? 4000 : 20), deliver);
+    for (let copy = 0; copy < copies; copy++)
+      this.after(random.below(!calm && random.chance(0.1) ? 4000 : 20), deliver);
   }
 
   runFor(durationMs: number) {
-    for (const endMs = this.nowMs + durationMs; this.#agenda.peek().atMs <= endMs; ) {
+    for (const endMs = this.nowMs + durationMs; this.#agenda.peek().atMs <= endMs;) {
       const { atMs, run } = this.#agenda.pop();
       this.nowMs = atMs;
       run();
