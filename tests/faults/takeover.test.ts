@@ -80,6 +80,17 @@ describe('one key gives one reservation', () => {
   });
 });
 
+test('of two gangs that race through a takeover, one gets everything and the other nothing', async () => {
+  const cluster = await newCluster({ settings });
+  const { admin } = cluster;
+  await cluster.addNodes(['a', 'b', 'c', 'd'].map((name) => gpuNode(name, 8)));
+  await cluster.services.allocator.stop();
+  const racing = ['one', 'other'].map((key) => outcomeOf(persist(() => admin.reserve({ gpu: 8, members: 3, key }))));
+  await cluster.startService('allocator');
+  expect((await Promise.all(racing)).sort()).toEqual(['granted', 'no_capacity']);
+  expect((await admin.nodes()).map(({ resources }) => resources.gpu.booked).sort()).toEqual([0, 8, 8, 8]);
+});
+
 test.each(SERVICES)('a standby %s waits, and carries on when its leader dies', async (name) => {
   const cluster = await newCluster({ settings, services: allBut(name) });
   const { admin } = cluster;
