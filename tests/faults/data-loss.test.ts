@@ -132,7 +132,7 @@ describe('until an agent has said what it holds', () => {
     return { ...prepared, cluster, admin: cluster.admin, impatient, a, answer };
   }
 
-  test('its node gets no work, and its holders are not told that they hold nothing', async () => {
+  test('its node gets no work, tokens still rise, and its holders are not told that they hold nothing', async () => {
     const { admin, impatient, answer, lease } = await rolledBack(async ({ admin, a, save }) => {
       const rollBack = await save();
       const lease = await admin.hold({ gpu: 1, nodes: ['a'], ttl: '1m' });
@@ -140,12 +140,12 @@ describe('until an agent has said what it holds', () => {
       return { rollBack, lease };
     });
     expect(await outcomeOf(impatient.reserve({ gpu: 1, nodes: ['a'] }))).toBe('unavailable');
-    expect(await outcomeOf(impatient.renew(lease.id))).toBe('unavailable');
-    expect(await outcomeOf(impatient.release(lease.id))).toBe('unavailable');
-    expect(await outcomeOf(admin.show('typo'))).toBe('not_found');
     // No agent that has answered has seen a later number than the store's.
     const other = await persist(() => admin.reserve({ gpu: 1 }));
     expect(other.fencingToken).toBeGreaterThan(lease.fencingToken);
+    expect(await outcomeOf(impatient.renew(lease.id))).toBe('unavailable');
+    expect(await outcomeOf(impatient.release(lease.id))).toBe('unavailable');
+    expect(await outcomeOf(admin.show('typo'))).toBe('not_found');
     await answer();
     expect(await admin.renew(lease.id)).toMatchObject({ state: 'active', fencingToken: lease.fencingToken });
     expect(lease.signal.aborted).toBe(false);
