@@ -5,6 +5,10 @@ import { type Commands, runProgram } from './program.js';
 /** In the order of `--help`. Only the module of the command that was named is loaded. */
 const COMMANDS: Commands = {
   up: () => import('./commands/up.js'),
+  allocator: () => import('./commands/service.js'),
+  registry: () => import('./commands/service.js'),
+  ledger: () => import('./commands/service.js'),
+  gateway: () => import('./commands/service.js'),
   agent: () => import('./commands/agent.js'),
   doctor: () => import('./commands/doctor.js'),
   run: () => import('./commands/run.js'),
@@ -28,6 +32,10 @@ const COMMANDS: Commands = {
   'rebuild-ledger': () => import('./commands/rebuild-ledger.js'),
   events: () => import('./commands/events.js'),
   simulate: () => import('./commands/simulate.js'),
+  token: () => import('./commands/token.js'),
+  login: () => import('./commands/login.js'),
+  backup: () => import('./commands/backup.js'),
+  restore: () => import('./commands/backup.js'),
 };
 
 delayOptimisation();

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { examples } from '../program.js';
-import { addListenFlags, addServerFlags } from '../up/flags.js';
+import { addListenFlags, addMetricsFlags, addServerFlags } from '../up/flags.js';
 import type { UpFlags } from '../up/up.js';
 
 export function register(program: Command): void {
@@ -13,7 +13,7 @@ export function register(program: Command): void {
     .option('--require-approval', 'give a new node no work until `berth node approve`')
     .option('--nats-port <port>', '0 picks a free one (default: 4222)')
     .option('--advertise <host>', "the host that join strings name (default: this machine's address)");
-  addServerFlags(addListenFlags(command))
+  addServerFlags(addMetricsFlags(addListenFlags(command)))
     .addHelpText(
       'after',
       examples(

@@ -1,7 +1,7 @@
 // What `berth up` and the lone services are told: flags win over BERTH_* variables, which win over the file.
-import fs from 'node:fs';
 import path from 'node:path';
 import { z } from 'zod';
+import { readAuthority } from '../../libs/client/context.js';
 import {
   BerthError,
   type EnvironmentDocument,
@@ -9,7 +9,6 @@ import {
   field,
   fields,
   InvalidField,
-  messageOf,
   type NodeConfig,
   nodeConfigDocument,
   validate,
@@ -27,6 +26,7 @@ const serverFields = {
   natsPort: port.optional(),
   httpPort: port.optional(),
   metricsPort: port.optional(),
+  metricsHost: host.optional(),
   natsUrl: text.optional(),
   redisUrl: text.optional(),
   caFile: text.optional(),
@@ -107,14 +107,9 @@ async function readFile(file: string): Promise<Config> {
   };
 }
 
-export function readAuthority(caFile: string | undefined): string | undefined {
-  if (caFile === undefined) return undefined;
-  let pem: string;
-  try {
-    pem = fs.readFileSync(caFile, 'utf8');
-  } catch (error) {
-    throw new BerthError('invalid', `Cannot read the certificate authority ${caFile}: ${messageOf(error)}`);
-  }
-  if (pem.includes('-----BEGIN CERTIFICATE-----')) return pem;
-  throw new BerthError('invalid', `${caFile} holds no PEM certificate.`);
+/** One authority serves both servers, but having one must not make a plain NATS connection ask for TLS. */
+export function authorities({ caFile, natsUrl = '', redisUrl = '' }: ServerOptions): { ca?: string; redisCa?: string } {
+  const pem = readAuthority(caFile);
+  const forRedisAlone = redisUrl.startsWith('rediss') && !natsUrl.startsWith('tls:');
+  return { ca: forRedisAlone ? undefined : pem, redisCa: pem };
 }

@@ -18,3 +18,9 @@ export function addListenFlags(command: Command): Command {
     .option('--tls-cert <file>', 'your own PEM certificate, in place of a generated one')
     .option('--tls-key <file>', 'its key');
 }
+
+export function addMetricsFlags(command: Command): Command {
+  return command
+    .option('--metrics-port <port>', 'serve /metrics and /healthz there, without a token')
+    .option('--metrics-host <host>', 'the address of that port (default: 127.0.0.1)');
+}

@@ -13,6 +13,7 @@ const lastRunSchema = z.object({
   natsUrl: z.string(),
   redisUrl: z.string(),
   ca: z.string().optional(),
+  redisCa: z.string().optional(),
   ports: z.object({ nats: z.number().optional(), redis: z.number().optional(), http: z.number().optional() }),
   settings: z.custom<SettingsDocument>(),
 });
@@ -21,10 +22,13 @@ export type Secrets = z.output<typeof secretsSchema>;
 /** How `berth up` last ran: for its next start, and for services and backups beside it. */
 export type LastRun = z.output<typeof lastRunSchema>;
 
+/** Answered, with nothing or with what went wrong, once the server has the stored users. Only `berth up` listens. */
+export const SYNC_VERB = 'sync-users';
+
 const newSecret = (): string => randomBytes(18).toString('base64url');
 
 /** bcrypt reads 72 bytes, and the whole token is the password. */
-export const MAX_TOKEN_BYTES = 72;
+const MAX_TOKEN_BYTES = 72;
 
 export function newToken(cluster: string, principal: string): string {
   const token = `${cluster}.${principal}.${newSecret()}`;

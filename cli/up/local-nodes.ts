@@ -5,7 +5,7 @@ import type { Berth } from '../../libs/client/berth.js';
 import type { BerthError, NodeConfig } from '../../libs/model/index.js';
 import type { Log } from '../../libs/runtime/log.js';
 import type { ClusterHome } from './home.js';
-import type { Access } from './servers.js';
+import type { Access } from './access.js';
 import type { Teardown } from './teardown.js';
 
 const POLL_MS = 20;

@@ -8,7 +8,7 @@ import { type Certificate, ensureCertificate } from '../../infra/certificate.js'
 import type { Log } from '../../infra/log.js';
 import { hostAndPort, isWildcard, LOOPBACK } from '../../infra/ports.js';
 import { BerthError, messageOf } from '../../libs/model/failure.js';
-import { readAuthority, type ServerOptions } from './config.js';
+import { authorities, type ServerOptions } from './config.js';
 
 export const DEFAULT_NATS_PORT = 4222;
 export const DEFAULT_HTTP_PORT = 7420;
@@ -18,8 +18,10 @@ export interface Network {
   /** The host that join strings name. */
   advertised: string;
   certificate?: Certificate;
-  /** What a client must trust, when its system does not. */
+  /** What a client of NATS must trust, when its system does not: on this machine, and on others. */
   ca?: string;
+  advertisedCa?: string;
+  redisCa?: string;
 }
 
 /** Any `--listen` brings TLS. */
@@ -27,19 +29,20 @@ export async function planNetwork(home: string, options: ServerOptions, log: Log
   const { listen, advertise, tlsCert, tlsKey } = options;
   const host = listen ?? LOOPBACK;
   const advertised = advertise ?? (isWildcard(host) ? (ownAddresses()[0] ?? os.hostname()) : host);
-  const authority = readAuthority(options.caFile);
+  const { ca: authority, redisCa } = authorities(options);
+  const ownNats = options.natsUrl ? { ca: authority, advertisedCa: authority } : undefined;
   const files = tlsCert && tlsKey ? { certFile: tlsCert, keyFile: tlsKey } : undefined;
-  if (!listen && !files) return { host, advertised, ca: authority };
+  if (!listen && !files) return { host, advertised, redisCa, ...ownNats };
 
   await isFree(host, 0);
   const hosts = [advertised, ...(files ? [] : isWildcard(host) ? [os.hostname(), ...ownAddresses()] : [host])];
   const certificate = await ensureCertificate({ dir: path.join(home, 'tls'), hosts, files, log }).catch((error) => {
     throw new BerthError('invalid', messageOf(error));
   });
-  // One from an authority is renewed from time to time, so it is the authority that clients trust.
+  // One from an authority is renewed from time to time, so it is the authority that other machines trust.
   const x509 = new X509Certificate(certificate.certPem);
-  const pinned = !options.natsUrl && x509.verify(x509.publicKey) ? x509.toString() : '';
-  return { host, advertised, certificate, ca: pinned + (authority ?? '') || undefined };
+  const advertisedCa = x509.verify(x509.publicKey) ? x509.toString() : authority;
+  return { host, advertised, certificate, ca: x509.toString(), advertisedCa, redisCa, ...ownNats };
 }
 
 function ownAddresses(): string[] {

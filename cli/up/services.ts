@@ -3,9 +3,9 @@ import type { Registry } from 'prom-client';
 import { Bus } from '../../libs/bus/index.js';
 import type { ServiceName } from '../../libs/model/index.js';
 import type { Log, Service, Settings } from '../../libs/runtime/index.js';
-import { Fence, Store } from '../../libs/store/index.js';
+import { Fence } from '../../libs/store/index.js';
 import type { AllocatorContext } from '../../services/allocator/index.js';
-import type { Access } from './servers.js';
+import { type Access, connectStore } from './access.js';
 import type { Teardown } from './teardown.js';
 
 export const SERVICES = ['allocator', 'registry', 'ledger'] as const;
@@ -34,7 +34,7 @@ export interface RunningService {
 /** Each service has its own connections, so that one's large reply or blocking command never delays another's lease. */
 export async function startService(name: ServiceName, plan: ServicePlan, teardown: Teardown): Promise<RunningService> {
   const { access, ...context } = plan;
-  const store = teardown.keep(await Store.connect(access));
+  const store = teardown.keep(await connectStore(access));
   const bus = teardown.keep(await Bus.connect({ ...access, patient: true }));
   const service = teardown.keep((await STARTERS[name]())({ ...context, bus, store }));
   const leader = (): Promise<string | null> => Fence.leader(store, name).catch(() => null);

@@ -3,6 +3,8 @@ import { lockHome } from '../../infra/home-lock.js';
 import { DEFAULT_CLUSTER } from '../../libs/bus/index.js';
 import { Berth } from '../../libs/client/berth.js';
 import { berthHome, type Context, withoutLogin } from '../../libs/client/context.js';
+import { BerthError } from '../../libs/model/index.js';
+import { isBeingRestored } from '../../libs/store/backup.js';
 import { createLog, type Log, readSettings } from '../../libs/runtime/index.js';
 import { startGateway } from '../../services/gateway/index.js';
 import { note } from '../output.js';
@@ -13,6 +15,7 @@ import { takeOverContext, writeContext } from './context-file.js';
 import { diskPressure } from './disk.js';
 import { ClusterHome } from './home.js';
 import { admitLocalNodes, startLocalNodes } from './local-nodes.js';
+import { serveMetrics } from './metrics-server.js';
 import { choosePort, DEFAULT_HTTP_PORT, DEFAULT_NATS_PORT, type Network, planNetwork, withHost } from './network.js';
 import { type Servers, startServers } from './servers.js';
 import { type RunningService, SERVICES, startService } from './services.js';
@@ -26,6 +29,7 @@ export interface UpFlags extends ServerFlags {
 }
 
 const DEMO_CLUSTER = 'demo';
+const UNFINISHED_RESTORE = 'A restore of this cluster has not finished. Wait for it, or run `berth restore` again.';
 
 /** Runs everything on this machine until a signal comes, or a part fails for good. */
 export async function up(flags: UpFlags): Promise<void> {
@@ -46,6 +50,8 @@ export async function up(flags: UpFlags): Promise<void> {
     const setupLog = Object.assign(Object.create(log) as Log, { info: (message: string) => note(message) });
     const servers = await startServers({ home, options: config.server, network, natsPort, log: setupLog }, teardown);
     const { access } = servers;
+    if (await isBeingRestored(servers.store)) throw new BerthError('conflict', UNFINISHED_RESTORE);
+    await serveMetrics(config.server, metrics, teardown);
 
     const pressure = servers.nats || servers.redis ? diskPressure(home.dir, config.server.minFreeDisk) : undefined;
     const services: RunningService[] = [];
@@ -108,12 +114,13 @@ interface Running {
 /** Writes context.json, and again whenever a server restarts or the admin's token changes. */
 function publishContext({ home, config, network, servers, httpUrl }: Running, teardown: Teardown): Context {
   const { nats, redis, users } = servers;
-  const { cluster, natsUrl, redisUrl, ca } = servers.access;
+  const { cluster, natsUrl, redisUrl, ca, redisCa } = servers.access;
   const ports = { nats: nats?.port, redis: redis?.port, http: Number(new URL(httpUrl).port) };
-  home.saveLastRun({ natsUrl, redisUrl, ca, ports, settings: config.settings });
+  home.saveLastRun({ natsUrl, redisUrl, ca, redisCa, ports, settings: config.settings });
   const advertised = {
     natsUrl: nats ? withHost(natsUrl, network.advertised) : withoutLogin(natsUrl),
     httpUrl: withHost(httpUrl, network.advertised),
+    ca: network.advertisedCa,
   };
   let stopping = false;
   teardown.add(() => (stopping = true));

@@ -2,15 +2,12 @@
 import type { NatsServer } from '../../infra/nats-server.js';
 import { hashPassword, type NatsUser } from '../../infra/nats-users.js';
 import { type Bus, principalIn } from '../../libs/bus/index.js';
-import { messageOf, type Principal } from '../../libs/model/index.js';
+import { BUILT_IN_PRINCIPALS, messageOf, type Principal } from '../../libs/model/index.js';
 import type { Log } from '../../libs/runtime/log.js';
 import { loadAllocatorMeta, loadConfig, type Store } from '../../libs/store/index.js';
-import type { ClusterHome, Secrets } from './home.js';
+import { type ClusterHome, type Secrets, SYNC_VERB } from './home.js';
 
 const POLL_MS = 2000;
-
-/** Answered, with nothing or with what went wrong, once the server has the stored users. Only `berth up` listens. */
-export const SYNC_VERB = 'sync-users';
 
 export function natsUsers(cluster: string, { tokens }: Secrets, stored: readonly Principal[]): NatsUser[] {
   const roles = { admin: 'admin', service: 'service', local: 'agent' } as const;
@@ -71,7 +68,9 @@ export class Users {
       bus.subscribe(bus.subjects.internal('principals'), () => void sync()),
       bus.subscribe(bus.subjects.api('*', SYNC_VERB), ({ subject, reply }) => {
         const principal = principalIn(subject);
-        const isAdmin = principal === 'admin' || this.#stored.some((p) => p.name === principal && p.role === 'admin');
+        const isAdmin =
+          BUILT_IN_PRINCIPALS.get(principal)?.role === 'admin' ||
+          this.#stored.some((p) => p.name === principal && p.role === 'admin');
         if (!isAdmin || !bus.mayReplyTo(principal, reply)) return;
         void sync().then((problem) => bus.publish(reply, Buffer.from(problem)));
       }),

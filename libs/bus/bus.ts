@@ -59,7 +59,7 @@ function trusting(ca: string | undefined): TlsOptions {
   const trusted = ca?.replace(/\s/g, '') ?? '';
   const check: typeof checkServerIdentity = (host, certificate) =>
     trusted.includes(`-${certificate.raw.toString('base64')}-`) ? undefined : checkServerIdentity(host, certificate);
-  return { ca, checkServerIdentity: check } as TlsOptions;
+  return { ca, checkServerIdentity: check, allowPartialTrustChain: ca !== undefined } as TlsOptions;
 }
 
 const isRefusal = (error: unknown): boolean => error instanceof NatsError && REFUSED_CODES.includes(error.code);

@@ -89,6 +89,15 @@ export class EventStream {
     if (update && differs) await streams.update(name, { ...existing, ...config });
   }
 
+  /** Makes both streams anew, empty and with the settings that they had. */
+  async clear(): Promise<void> {
+    for (const name of [this.name, this.configName]) {
+      const { config } = await this.manager.streams.info(name);
+      await this.manager.streams.delete(name);
+      await this.manager.streams.add(config);
+    }
+  }
+
   /** It is empty when `first` is above `last`. */
   async extent(): Promise<Extent> {
     const { first_seq, last_seq, messages } = (await this.manager.streams.info(this.name)).state;

@@ -48,6 +48,7 @@ export class Berth {
   readonly #caller: Caller;
   readonly #leases = new Set<Lease>();
 
+  /** @internal Use `connect`. */
   constructor(bus: Bus, retryMs = DEFAULT_RETRY_MS) {
     this.#caller = new Caller(bus, retryMs);
   }

@@ -4,6 +4,7 @@ import path from 'node:path';
 import { z } from 'zod';
 import type { BusOptions } from '../bus/index.js';
 import { ADMIN, BerthError, messageOf, validate } from '../model/index.js';
+import { decodeJoin } from './join.js';
 
 /** What `berth up` and `berth login` leave in context.json for other programs. */
 export interface Context {
@@ -12,13 +13,24 @@ export interface Context {
   httpUrl?: string;
   token?: string;
   ca?: string;
-  /** The addresses that other machines use, for join strings. */
-  advertised?: { natsUrl: string; httpUrl: string };
+  /** What other machines dial and trust, for join strings. */
+  advertised?: { natsUrl: string; httpUrl: string; ca?: string };
   /** Only `berth up` writes them. */
   pids?: { nats?: number; redis?: number };
 }
 
-export interface ConnectOptions extends Partial<BusOptions> {
+/** It names no type of the bus: those of `nats` do not compile in a strict program. */
+export interface ConnectOptions {
+  /** One URL, or several with commas between. */
+  natsUrl?: string;
+  token?: string;
+  /** In place of a token, for a server that checks none. */
+  cluster?: string;
+  principal?: string;
+  /** PEM of the certificate or authority to trust, when the system does not. */
+  ca?: string;
+  /** Keep trying until the server is there. */
+  patient?: boolean;
   /** Where context.json is. Default: BERTH_HOME, else ~/.berth. */
   home?: string;
   /** What `berth token create` prints; it stands for natsUrl, token and ca. */
@@ -33,11 +45,9 @@ const contextSchema: z.ZodType<Context> = z.object({
   httpUrl: z.string().optional(),
   token: z.string().optional(),
   ca: z.string().optional(),
-  advertised: z.object({ natsUrl: z.string(), httpUrl: z.string() }).optional(),
+  advertised: z.object({ natsUrl: z.string(), httpUrl: z.string(), ca: z.string().optional() }).optional(),
   pids: z.object({ nats: z.number().optional(), redis: z.number().optional() }).optional(),
 });
-
-const JOIN_PREFIX = 'berth1:';
 
 export const berthHome = (home?: string): string =>
   path.resolve(home ?? (process.env.BERTH_HOME || path.join(os.homedir(), '.berth')));
@@ -61,39 +71,42 @@ export function readContext(home?: string): Context | undefined {
 /** For showing or handing on: a URL may hold a user and password. */
 export const withoutLogin = (natsUrl: string): string => natsUrl.replace(/(^|\/\/|,)[^,/]*@/g, '$1');
 
-export function encodeJoin({ natsUrl, httpUrl, token, ca }: Context): string {
-  return JOIN_PREFIX + Buffer.from(JSON.stringify({ natsUrl, httpUrl, token, ca })).toString('base64url');
-}
-
-export function decodeJoin(join: string): Context {
+export function readAuthority(caFile: string | undefined): string | undefined {
+  if (caFile === undefined) return undefined;
+  let pem: string;
   try {
-    const encoded = join.replace(/\s/g, '').split(JOIN_PREFIX)[1] ?? '';
-    return validate(contextSchema, JSON.parse(Buffer.from(encoded, 'base64url').toString()));
-  } catch {
-    throw new BerthError('invalid', 'This is not a whole join string. Copy it again from `berth token create`.');
+    pem = fs.readFileSync(caFile, 'utf8');
+  } catch (error) {
+    throw new BerthError('invalid', `Cannot read the certificate authority ${caFile}: ${messageOf(error)}`);
   }
+  if (pem.includes('-----BEGIN CERTIFICATE-----')) return pem.trimStart();
+  throw new BerthError('invalid', `${caFile} holds no PEM certificate.`);
 }
 
-/** Options override BERTH_* variables, which override context.json. */
-export function resolveConnection(options: ConnectOptions = {}): BusOptions {
+/** @internal Options override BERTH_* variables, which override context.json. */
+export function resolveConnection(options: ConnectOptions = {}): BusOptions & Pick<Context, 'httpUrl' | 'advertised'> {
   const variable = (name: string): string | undefined => process.env[`BERTH_${name}`] || undefined;
   const join = options.join ?? (options.natsUrl ? undefined : variable('JOIN'));
   const given = options.natsUrl ?? (join ? undefined : variable('NATS_URL'));
-  const stored = join ? decodeJoin(join) : readContext(options.home);
+  const stored: Context | undefined = join ? decodeJoin(join) : readContext(options.home);
   const natsUrl = given ?? stored?.natsUrl;
   if (!natsUrl) {
     const advice = 'Start one with `berth up`, join one with `berth login`, or set BERTH_NATS_URL and BERTH_TOKEN.';
     throw new BerthError('unavailable', `No Berth is known here: there is no ${contextFile(options.home)}. ${advice}`);
   }
-  // A stored token is never sent to another server than its own.
-  const context = natsUrl === stored?.natsUrl ? stored : undefined;
-  const caFile = variable('CA_FILE');
+  // A stored token is never sent to another server than its own. A join string with a URL is one by another address.
+  const context = join || natsUrl === stored?.natsUrl ? stored : undefined;
   return {
     natsUrl,
     token: options.token ?? (options.join ? undefined : variable('TOKEN')) ?? context?.token,
     cluster: options.cluster ?? variable('CLUSTER') ?? context?.cluster,
     principal: options.principal ?? variable('PRINCIPAL') ?? ADMIN,
-    ca: options.ca ?? (caFile ? fs.readFileSync(caFile, 'utf8') : context?.ca),
+    ca:
+      options.ca ??
+      context?.ca ??
+      (context && !natsUrl.startsWith('tls:') ? undefined : readAuthority(variable('CA_FILE'))),
     patient: options.patient,
+    httpUrl: context?.httpUrl,
+    advertised: context?.advertised,
   };
 }

@@ -25,7 +25,7 @@ export class Lease {
   #renewTimer?: NodeJS.Timeout;
   #giveUpTimer?: NodeJS.Timeout;
 
-  /** `askedAt` is a time on the monotonic clock from before Berth started the present lease. */
+  /** @internal `askedAt` is a time on the monotonic clock from before Berth started the present lease. */
   constructor(caller: Caller, reservation: Reservation, askedAt: number) {
     this.#caller = caller;
     this.#reservation = reservation;

@@ -4,18 +4,17 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import path from 'node:path';
 import readline from 'node:readline';
-import ts from 'typescript';
 import { expect, onTestFinished, test } from 'vitest';
 import { lockHome } from '../../infra/home-lock.js';
 import { redisCommand } from '../support/redis-command.js';
 import { connectTo, isRunning, tempDir } from './helpers.js';
 
-const ROOT = path.resolve(import.meta.dirname, '../..');
+const built = (name) => new URL(`../../dist/infra/${name}.js`, import.meta.url).href;
 const OWNER = `
-  import { lockHome } from './home-lock.js';
-  import { startNatsServer } from './nats-server.js';
-  import { startRedisServer } from './redis-server.js';
-  const [home, log] = [process.argv[2], { info() {}, warn: console.error }];
+  import { lockHome } from '${built('home-lock')}';
+  import { startNatsServer } from '${built('nats-server')}';
+  import { startRedisServer } from '${built('redis-server')}';
+  const [home, log] = [process.argv[1], { info() {}, warn: console.error }];
   lockHome(home);
   const nats = await startNatsServer({ dir: home + '/nats', port: 0, log });
   const redis = await startRedisServer({ dir: home + '/redis', port: 0, password: 'secret', log });
@@ -24,22 +23,9 @@ const OWNER = `
   console.log(JSON.stringify({ natsUrl: nats.url, redisUrl: redis.url, pids: [nats.pid, redis.pid] }));
 `;
 
-function compileInfra() {
-  const dir = tempDir();
-  for (const name of fs.readdirSync(path.join(ROOT, 'infra')).filter((name) => /^[\w-]+\.ts$/.test(name))) {
-    const source = fs.readFileSync(path.join(ROOT, 'infra', name), 'utf8');
-    const compiled = ts.transpile(source, { target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.ES2022 });
-    fs.writeFileSync(path.join(dir, name.replace(/ts$/, 'js')), compiled);
-  }
-  fs.writeFileSync(path.join(dir, 'package.json'), '{ "type": "module" }');
-  fs.writeFileSync(path.join(dir, 'owner.js'), OWNER);
-  fs.symlinkSync(path.join(ROOT, 'node_modules'), path.join(dir, 'node_modules'));
-  return dir;
-}
-
 /** In a process group of its own, as a shell starts it. */
 async function startOwner(home) {
-  const args = [path.join(compileInfra(), 'owner.js'), home];
+  const args = ['--input-type=module', '--eval', OWNER, home];
   const owner = spawn(process.execPath, args, { detached: true, stdio: ['ignore', 'pipe', 'inherit'] });
   onTestFinished(() => void owner.kill('SIGKILL'));
   const lines = readline.createInterface({ input: owner.stdout })[Symbol.asyncIterator]();

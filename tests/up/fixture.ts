@@ -1,5 +1,8 @@
+import { execFile } from 'node:child_process';
 import fs from 'node:fs';
+import { promisify } from 'node:util';
 import { onTestFinished } from 'vitest';
+import { CLI } from '../agent/support/cli.js';
 import { startUp, tempHome, type Up, type UpOptions } from '../support/up.js';
 
 /** A folder that is removed after the test. */
@@ -15,3 +18,11 @@ export async function up(options?: UpOptions): Promise<Up> {
   onTestFinished(async () => void (await running.stop()));
   return running;
 }
+
+/** `berth token create LINE`. It works outside a test too. */
+export async function createToken({ env }: Pick<Up, 'env'>, line: string) {
+  const args = [CLI, 'token', 'create', ...line.split(' '), '--json'];
+  return JSON.parse((await promisify(execFile)(process.execPath, args, { env })).stdout);
+}
+
+export const SMALL = { resources: { cpu: 0.05 } };

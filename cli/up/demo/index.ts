@@ -9,7 +9,7 @@ import { listing } from '../../layout.js';
 import { held, placed, status } from '../../views/reservation.js';
 import type { Tour } from '../announce.js';
 import { newToken } from '../home.js';
-import type { Access } from '../servers.js';
+import type { Access } from '../access.js';
 import type { Teardown } from '../teardown.js';
 import { ENVIRONMENTS } from './fleet.js';
 import { JOBS, type Team, TEAMS } from './jobs.js';

@@ -1,0 +1,91 @@
+// How a service, or a backup, reaches its cluster.
+import { isLoopback } from '../../infra/ports.js';
+import { Bus, DEFAULT_CLUSTER } from '../../libs/bus/index.js';
+import { berthHome, readContext } from '../../libs/client/context.js';
+import { BerthError, parseToken } from '../../libs/model/index.js';
+import { Store } from '../../libs/store/index.js';
+import { authorities, type Config, type ServerOptions } from './config.js';
+import { ClusterHome } from './home.js';
+
+export interface Access {
+  cluster: string;
+  natsUrl: string;
+  /** That of the principal `service`. */
+  token?: string;
+  ca?: string;
+  redisUrl: string;
+  redisCa?: string;
+}
+
+const serviceToken = (): string | undefined => process.env.BERTH_SERVICE_TOKEN?.trim() || undefined;
+
+/** The cluster that is named, else that of the `berth up` that runs in this home. */
+export function clusterHome(
+  home: string | undefined,
+  { cluster }: ServerOptions,
+  otherwise = DEFAULT_CLUSTER,
+): ClusterHome {
+  const token = serviceToken();
+  const context = readContext(home);
+  const running = context?.pids && context.cluster;
+  return new ClusterHome(berthHome(home), cluster ?? (token && parseToken(token).cluster) ?? running ?? otherwise);
+}
+
+/** What is not given is as `berth up` last had it in this home, settings included. A URL is empty if neither has it. */
+export function findAccess(
+  home: ClusterHome,
+  { server, settings }: Config,
+): { access: Access } & Pick<Config, 'settings'> {
+  const last = home.lastRun();
+  const { natsUrl = last?.natsUrl ?? '', redisUrl = last?.redisUrl ?? '' } = server;
+  const given = authorities({ ...server, natsUrl, redisUrl });
+  const same = {
+    nats: natsUrl === last?.natsUrl ? last : undefined,
+    redis: redisUrl === last?.redisUrl ? last : undefined,
+  };
+  const token = serviceToken() ?? home.readSecrets()?.tokens.service;
+  if (token && parseToken(token).cluster !== home.cluster) {
+    throw new BerthError('invalid', `BERTH_SERVICE_TOKEN is not a token of the cluster ${home.cluster}.`);
+  }
+  const trust = { ca: same.nats?.ca ?? given.ca, redisCa: given.redisCa ?? same.redis?.redisCa };
+  return {
+    access: { cluster: home.cluster, natsUrl, redisUrl, token, ...trust },
+    settings: { ...same.redis?.settings, ...settings },
+  };
+}
+
+export function requireUrl(url: string, server: 'NATS' | 'Redis'): void {
+  if (url) return;
+  const how = `--${server.toLowerCase()} or BERTH_${server.toUpperCase()}_URL`;
+  throw new BerthError('unavailable', `No ${server} is known here. Give ${how}, or start \`berth up\` in this home.`);
+}
+
+export async function connectStore({ cluster, redisUrl, redisCa }: Omit<Access, 'natsUrl'>): Promise<Store> {
+  try {
+    return await Store.connect({ cluster, redisUrl, ca: redisCa });
+  } catch (error) {
+    if (!(error instanceof BerthError) || !/WRONGPASS|NOAUTH/.test(error.message)) throw error;
+    throw new BerthError('unauthenticated', 'Redis refused the login. Check the user and password in its URL.');
+  }
+}
+
+const OPEN_NATS = 'This NATS server checks no tokens: anyone who can reach it, or the gateway, is an admin.';
+const AUTHORIZE = 'Put the output of `berth token authorization` in its configuration.';
+
+export const natsWarnings = (bus: Bus): string[] => (bus.checksTokens ? [] : [`${OPEN_NATS} ${AUTHORIZE}`]);
+
+export function refuseOpenNats(bus: Bus, httpHost: string): void {
+  if (bus.checksTokens || isLoopback(httpHost)) return;
+  throw new BerthError('invalid', `${OPEN_NATS} So Berth will not serve HTTP on ${httpHost}. ${AUTHORIZE}`);
+}
+
+/** Fails at once if NATS is not there; from then on the connection outlasts anything. */
+export async function connectService(access: Access): Promise<Bus> {
+  const probe = await Bus.connect(access).catch((error: unknown) => {
+    if (!(error instanceof BerthError) || error.code !== 'unauthenticated') throw error;
+    const advice = `${AUTHORIZE} Or set BERTH_SERVICE_TOKEN, or give a user and password in the URL.`;
+    throw new BerthError('unauthenticated', `NATS refused the login of Berth's services. ${advice}`);
+  });
+  await probe.close();
+  return Bus.connect({ ...access, patient: true });
+}

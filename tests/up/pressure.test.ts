@@ -1,0 +1,42 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { Store } from '../../libs/store/index.js';
+import { home, SMALL, up } from './fixture.js';
+
+async function expectOnlyNewWorkRefused(berth, held, cause) {
+  const attempt = () =>
+    berth.reserve(SMALL).then(
+      ({ id }) => berth.release(id),
+      (error) => error,
+    );
+  await expect.poll(attempt).toMatchObject({ code: 'overloaded', message: expect.stringMatching(cause) });
+  expect(await berth.renew(held.id)).toMatchObject({ state: 'active' });
+  expect(await berth.release(held.id)).toMatchObject({ state: 'ended' });
+  expect(await berth.call('audit', {})).toMatchObject({ problems: [] });
+}
+
+test('on a nearly full disk new work is refused, and renewals and releases go on', async () => {
+  const dir = home();
+  const first = await up({ home: dir });
+  const held = await (await first.connect()).reserve(SMALL);
+  await first.stop();
+  const { blocks, bsize } = fs.statfsSync(dir);
+  const running = await up({ home: dir, env: { BERTH_MIN_FREE_DISK: `${blocks * bsize}B` } });
+  await expectOnlyNewWorkRefused(await running.connect({ retryMs: 0 }), held, /data disk/);
+});
+
+test('with Redis out of memory new work is refused, releases go on, and grants resume when there is room', async () => {
+  const running = await up({ config: { server: { redisMaxMemory: '16MiB' } } });
+  const berth = await running.connect({ retryMs: 0 });
+  const held = await berth.reserve(SMALL);
+  const { redisUrl } = JSON.parse(fs.readFileSync(path.join(running.home, 'clusters/default/last-run.json'), 'utf8'));
+  const store = await Store.connect({ redisUrl, cluster: 'default' });
+  onTestFinished(() => store.close());
+  await store.redis.setrange('ballast', 20 * 2 ** 20, 'x');
+  await expect(store.redis.set('more', 'x')).rejects.toThrow('OOM');
+
+  await expectOnlyNewWorkRefused(berth, held, /out of memory/);
+  await store.redis.del('ballast');
+  await expect.poll(() => berth.reserve(SMALL)).toMatchObject({ state: 'active' });
+});
