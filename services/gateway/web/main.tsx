@@ -5,7 +5,8 @@ import { QueryClientProvider } from '@tanstack/react-query';
 import { createRoot } from 'react-dom/client';
 import { App } from './app.js';
 import { queries } from './data/queries.js';
-import { takeTokenFromLink } from './data/token.js';
+import { credentials, takeTokenFromLink } from './data/token.js';
+import { NODES } from './fleet/fleet-page.js';
 
 const theme = createTheme({
   primaryColor: 'indigo',
@@ -24,6 +25,8 @@ const nonce = document.getElementById('style-nonce')?.nonce ?? '';
 
 takeTokenFromLink();
 addEventListener('hashchange', takeTokenFromLink);
+// A large fleet takes longest to arrive, so it is asked for before anything is drawn.
+if (location.pathname === '/' && credentials.get().token) void queries.prefetchQuery(NODES);
 createRoot(document.getElementById('root')!).render(
   <MantineProvider theme={theme} defaultColorScheme="auto" getStyleNonce={() => nonce}>
     <QueryClientProvider client={queries}>

@@ -4,7 +4,6 @@ import { call, hasCode, pause, send } from './api.js';
 import { Store } from './store.js';
 
 export const KEPT_EVENTS = 5000;
-const BACKLOG_EVENTS = 500;
 /** The gateway sends something every 10 s. */
 const SILENCE_MS = 25_000;
 const RETRY_MS = 1000;
@@ -19,8 +18,8 @@ export class Feed {
   readonly status = new Store<'connecting' | 'live' | 'disconnected'>('connecting');
   /** Newest first. */
   readonly recent = new Store<EventView[]>([]);
-  /** Rises when the stream starts afresh. What was folded from earlier events must then be loaded again. */
-  readonly generation = new Store(0);
+  /** Where the stream last started afresh. What was folded from earlier events must then be loaded again. */
+  readonly origin = new Store<{ seq: number } | undefined>(undefined);
   readonly #listeners = new Set<Listener>();
   #position: number | undefined;
   #heardMs = 0;
@@ -47,16 +46,11 @@ export class Feed {
   }
 
   async #start(signal: AbortSignal): Promise<void> {
-    const page = (query: object): Promise<EventPageView> => call('events/page', { query: { ...query }, signal });
-    const { next: newest } = await page({ fromNow: true });
-    this.#position = newest;
+    this.#position = (await call<EventPageView>('events/page', { query: { fromNow: true }, signal })).next;
     this.#heardMs = Date.now();
     this.#batch = [];
-    this.generation.set(this.generation.get() + 1);
-    // Where fewer are kept, the oldest will do, unless they do not reach the present.
-    const oldest = (): Promise<EventView[]> => page({}).then(({ items, next }) => (next >= newest ? items : []));
-    const backlog = await page({ after: Math.max(0, newest - BACKLOG_EVENTS) }).then(({ items }) => items, oldest);
-    this.recent.set(backlog.filter(({ seq }) => seq <= newest).reverse());
+    this.recent.set([]);
+    this.origin.set({ seq: this.#position });
   }
 
   async #follow(signal: AbortSignal): Promise<void> {

@@ -30,6 +30,7 @@ export function useLive<T>(key: readonly unknown[], fetch: (signal: AbortSignal)
       pace.current = { restMs, doneMs };
       return data;
     },
+    staleTime: LEAST_GAP_MS,
     refetchInterval: () => Math.max(POLL_MS, pace.current.restMs),
   });
 

@@ -36,8 +36,14 @@ export class ReservationList {
     if (this.#running) return;
     this.#running = true;
     this.feed.listen((events) => this.#apply(events));
-    this.feed.generation.subscribe(() => this.#reload());
-    this.#reload();
+    this.feed.origin.subscribe(() => this.#reload());
+    // The stream must begin before the load, but a list is better than nothing while there is no stream.
+    const loadUnlessConnecting = (): void => {
+      const due = this.feed.origin.get() ?? this.feed.status.get() === 'disconnected';
+      if (due && !this.#told && !this.listing.get().complete) this.#reload();
+    };
+    this.feed.status.subscribe(loadUnlessConnecting);
+    loadUnlessConnecting();
   }
 
   #apply(events: EventView[]): void {

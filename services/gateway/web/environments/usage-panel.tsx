@@ -1,7 +1,7 @@
 import { Button, NativeSelect, SegmentedControl, Skeleton } from '@mantine/core';
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { Download } from 'lucide-react';
-import { lazy, type ReactNode, Suspense } from 'react';
+import { lazy, memo, type ReactNode, Suspense } from 'react';
 import type { UsageRowView, UsageView } from '../../../../libs/model/index.js';
 import { useChoice } from '../data/address.js';
 import { call, type Query, send } from '../data/api.js';
@@ -43,7 +43,8 @@ async function download(query: Query): Promise<void> {
   setTimeout(() => URL.revokeObjectURL(href), MINUTE_MS);
 }
 
-export function UsagePanel(): ReactNode {
+/** Charts are slow to draw, so they do not follow the cards above them. */
+export const UsagePanel = memo(function UsagePanel(): ReactNode {
   const [range, setRange] = useChoice('range', ['24h', '1h', '7d', '30d']);
   const [by, setBy] = useChoice('by', ['environment', 'principal']);
   const [measure, setMeasure] = useChoice('hours', ['gpu', 'cpu', 'ram']);
@@ -104,7 +105,7 @@ export function UsagePanel(): ReactNode {
       )}
     </Panel>
   );
-}
+});
 
 interface FigureProps {
   usage: UsageView;

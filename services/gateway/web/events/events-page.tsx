@@ -5,9 +5,8 @@ import type { EventView } from '../../../../libs/model/index.js';
 import { matcher, useParameter } from '../data/address.js';
 import { nodePath, reservationPath } from '../data/api.js';
 import { KEPT_EVENTS } from '../data/feed.js';
+import { useRecentEvents } from '../data/recent-events.js';
 import { reservationIn } from '../data/reservation-list.js';
-import { useSession } from '../data/session.js';
-import { useStore } from '../data/store.js';
 import { byName, clock, dateTime, number } from '../format.js';
 import { PageTitle, SearchBox } from '../parts/layout.js';
 import { type Column, LongTable } from '../parts/long-table.js';
@@ -81,7 +80,7 @@ const COLUMNS: Column<EventView>[] = [
 ];
 
 export function EventsPage(): ReactNode {
-  const latest = useStore(useSession().feed.recent);
+  const latest = useRecentEvents();
   const [frozen, setFrozen] = useState<EventView[]>();
   const [search] = useParameter('q');
   const [type, setType] = useParameter('type');

@@ -21,7 +21,6 @@ export function CardMap({ nodes }: { nodes: readonly NodeView[] }): ReactNode {
         <LongList
           count={Math.ceil(nodes.length / perRow)}
           rowPx={168}
-          keyOf={(row) => row}
           render={(row) => (
             <div className="card-row" style={{ gridTemplateColumns: `repeat(${perRow}, minmax(0, 1fr))` }}>
               {nodes.slice(row * perRow, (row + 1) * perRow).map((node) => (
@@ -85,7 +84,7 @@ function byModel(nodes: readonly NodeView[]): [string, NodeView[]][] {
     const model = node.gpus.length > 0 ? node.gpus[0]?.model || 'GPU' : '';
     if (!groups.get(model)?.push(node)) groups.set(model, [node]);
   }
-  return [...groups].sort(([a], [b]) => Number(!a) - Number(!b) || byName(a, b));
+  return [...groups].sort(([a, ofA], [b, ofB]) => Number(!a) - Number(!b) || ofB.length - ofA.length || byName(a, b));
 }
 
 const ModelGroup = memo(function ModelGroup({ model, nodes }: { model: string; nodes: NodeView[] }): ReactNode {

@@ -48,10 +48,14 @@ function filterNodes(nodes: readonly NodeView[], parameters: URLSearchParams): N
 const gpuNodesFirst = (a: NodeView, b: NodeView): number =>
   Math.sign(b.gpus.length) - Math.sign(a.gpus.length) || byName(a.name, b.name) || byName(a.id, b.id);
 
-export function FleetPage(): ReactNode {
-  const { data: nodes, error } = useLive(['nodes'], async (signal) =>
+export const NODES = {
+  queryKey: ['nodes'],
+  queryFn: async ({ signal }: { signal: AbortSignal }): Promise<NodeView[]> =>
     (await list<NodeView>('nodes', { signal })).sort(gpuNodesFirst),
-  );
+};
+
+export function FleetPage(): ReactNode {
+  const { data: nodes, error } = useLive(NODES.queryKey, (signal) => NODES.queryFn({ signal }));
   return (
     <>
       <PageTitle title="Fleet" />

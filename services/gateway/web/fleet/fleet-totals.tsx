@@ -49,11 +49,12 @@ export function FleetTotals({ nodes }: { nodes: readonly NodeView[] }): ReactNod
       </Total>
       <Total
         name="GPU memory booked"
-        value={bytes(layers.booked + layers.idle)}
-        of={bytes(total)}
+        value={total > 0 ? bytes(layers.booked + layers.idle) : '–'}
+        of={total > 0 ? bytes(total) : undefined}
         bar={<Bar segments={layers} total={total} />}
       >
-        {bytes(free)} free{layers.foreign > 0 && ` · ${bytes(layers.foreign)} foreign`}
+        {total > 0 ? `${bytes(free)} free` : 'No sizes known'}
+        {layers.foreign > 0 && ` · ${bytes(layers.foreign)} foreign`}
       </Total>
       <Total
         name="GPUs booked but idle"

@@ -1,5 +1,5 @@
 import { useWindowVirtualizer } from '@tanstack/react-virtual';
-import { type CSSProperties, memo, type ReactNode, useLayoutEffect, useRef, useState } from 'react';
+import { type CSSProperties, memo, type ReactNode, useCallback, useLayoutEffect, useRef, useState } from 'react';
 
 export interface Column<T> {
   name: string;
@@ -13,7 +13,8 @@ export interface Column<T> {
 interface RowsProps {
   count: number;
   rowPx: number;
-  keyOf: (index: number) => string | number;
+  /** Each new function makes it lay out every row again. Default: the index. */
+  keyOf?: (index: number) => string | number;
   render: (index: number) => ReactNode;
   role?: string;
 }
@@ -57,6 +58,7 @@ interface TableProps<T> {
 }
 
 export function LongTable<T>({ label, columns, rows, keyOf, rowPx = 57 }: TableProps<T>): ReactNode {
+  const keyAt = useCallback((index: number) => keyOf(rows[index]!), [keyOf, rows]);
   const style = { '--columns': columns.map(({ width }) => width).join(' ') } as CSSProperties;
   return (
     <div role="table" aria-label={label} aria-rowcount={rows.length + 1} className="table" style={style}>
@@ -71,7 +73,7 @@ export function LongTable<T>({ label, columns, rows, keyOf, rowPx = 57 }: TableP
         role="rowgroup"
         count={rows.length}
         rowPx={rowPx}
-        keyOf={(index) => keyOf(rows[index]!)}
+        keyOf={keyAt}
         render={(index) => (
           <div role="row" aria-rowindex={index + 2} className="row">
             <Cells columns={columns} row={rows[index]!} />

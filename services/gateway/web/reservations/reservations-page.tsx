@@ -4,6 +4,7 @@ import { type ReactNode, useEffect, useMemo } from 'react';
 import type { PageView, ReservationView } from '../../../../libs/model/index.js';
 import { matcher, useChoice, useParameter } from '../data/address.js';
 import { call } from '../data/api.js';
+import { useRecentEvents } from '../data/recent-events.js';
 import { reservationIn } from '../data/reservation-list.js';
 import { useSession } from '../data/session.js';
 import { useStore } from '../data/store.js';
@@ -28,7 +29,7 @@ const searched = (row: ReservationView): (string | undefined)[] => [
 
 /** Those in the latest events, and one page of the last day's history. Latest first. */
 function useEnded(withHistory: boolean): { ended: ReservationView[]; partial: boolean } {
-  const events = useStore(useSession().feed.recent);
+  const events = useRecentEvents();
   const { data: history } = useQuery({
     queryKey: ['history'],
     queryFn: ({ signal }) => call<PageView<ReservationView>>('history', { query: { since: '24h' }, signal }),
