@@ -1,11 +1,12 @@
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { persist } from '../faults/persist.js';
 import { Random } from '../faults/random.js';
 import { waitUntil } from '../support/wait.js';
 import { audit } from './auditor.js';
 import { inflict, planRounds, SERVICES } from './nemesis.js';
 import { startSite } from './site.js';
-import { persist, QUOTAS, Workload } from './workload.js';
+import { QUOTAS, Workload } from './workload.js';
 
 const FAULTS = Number(process.env.BERTH_CHAOS_FAULTS || 8);
 const SEED = process.env.BERTH_CHAOS_SEED || '1';

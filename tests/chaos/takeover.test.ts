@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
+import { persist } from '../faults/persist.js';
 import { Random } from '../faults/random.js';
 import { waitUntil } from '../support/wait.js';
 import { startSite } from './site.js';
-import { persist } from './workload.js';
 
 const ROUNDS = Number(process.env.BERTH_CHAOS_TAKEOVERS || 1);
 const TIMEOUT_MS = 120_000 * ROUNDS;

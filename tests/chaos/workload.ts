@@ -1,8 +1,8 @@
 // Clients that hold, keep, abandon and run things, and write down what they see.
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isTransient } from '../../libs/client/caller.js';
 import type { Berth, Request, Reservation } from '../../libs/client/index.js';
+import { persist } from '../faults/persist.js';
 import type { Random } from '../faults/random.js';
 import type { Entry } from './auditor.js';
 
@@ -15,16 +15,6 @@ printf '{"is":"take","id":"%s","environment":"%s","things":["%s"]}\\n' \
   "$BERTH_RESERVATION_ID" "$2" "$CUDA_VISIBLE_DEVICES" >> "$1"
 sleep 1
 printf '{"is":"drop","id":"%s"}\\n' "$BERTH_RESERVATION_ID" >> "$1"`;
-
-export async function persist<T>(call: () => Promise<T>): Promise<T> {
-  for (const deadline = performance.now() + 120_000; ; await sleep(100)) {
-    try {
-      return await call();
-    } catch (error) {
-      if (!isTransient(error) || performance.now() > deadline) throw error;
-    }
-  }
-}
 
 export class Workload {
   grants = 0;

@@ -110,6 +110,16 @@ describe.each(Object.keys(losses))('when Redis %s', (loss) => {
   });
 });
 
+test('after a rollback that no agent can show, no seq is used twice', async () => {
+  const cluster = await breakableCluster();
+  const rollBack = await snapshot(cluster.servers.redis);
+  await cluster.admin.call('apply', { environments: [red] });
+  const [{ seq }] = await eventsOf(cluster);
+  await rollBack();
+  await persist(() => cluster.admin.call('apply', { environments: [{ id: 'blue' }] }));
+  expect(await eventsOf(cluster, { after: seq })).toMatchObject([{ type: 'cluster.reset' }, { data: { id: 'blue' } }]);
+});
+
 describe('until an agent has said what it holds', () => {
   async function rolledBack(prepare, settings = {}) {
     const cluster = await breakableCluster({ settings });
@@ -194,8 +204,8 @@ test('with Redis and the stream both lost, holds come back, and nothing is grant
   await Promise.all([servers.nats, servers.redis].map((server) => server.wipe().then(() => server.start())));
 
   await expectRecovery(cluster, held);
-  const impatient = await cluster.client('admin', { retryMs: 1 });
-  await expect(impatient.reserve({ resources: { cpu: 1 } })).rejects.toThrow('environments were lost');
+  const once = await cluster.client('admin', { retryMs: 0 });
+  await expect(once.reserve({ resources: { cpu: 1 } })).rejects.toThrow('environments were lost');
   await admin.call('apply', { environments: [red] });
   await expectTokensToRise(cluster, held);
   await expectCleanAudit(cluster);

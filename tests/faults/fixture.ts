@@ -1,11 +1,11 @@
 import fs from 'node:fs';
 import { expect, onTestFinished } from 'vitest';
 import { temporaryFolder } from '../agent/support/machine.js';
-import { persist } from '../chaos/workload.js';
 import { collect } from '../integration/fixture.js';
 import { type Cluster, type ClusterOptions, startCluster } from '../support/cluster.js';
 import { startGroup, startLocalNats, startLocalRedis, type TestServer } from '../support/local-server.js';
 import { startProxy } from '../support/proxy.js';
+import { persist } from './persist.js';
 
 export { persist };
 
