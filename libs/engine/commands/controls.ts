@@ -18,8 +18,10 @@ import {
 import { resolveDemand } from '../place/demand.js';
 import { memberFor } from '../place/grant.js';
 import { isBlocked, place } from '../place/place.js';
+import type { Candidate } from '../place/ranking.js';
 import { explainRefusal } from '../place/refusal.js';
 import { freely } from '../queue/admit.js';
+import { labelValue } from '../queue/projection.js';
 import { bookMembers } from '../state/books.js';
 import type { Held } from '../state/held.js';
 import type { KnownNode } from '../state/node.js';
@@ -87,6 +89,21 @@ function entryFor({ reservation: { id, name, principal } }: Held): DrainEntry {
   return { id, name, principal, movesTo: [], problem: '' };
 }
 
+/** Where a holder's part on `from` could go. Its quota moves with it, and a member keeps to its gang's `sameLabel`. */
+function relocate(state: State, held: Held, from: KnownNode, nowMs: number): Member[] | Failure {
+  const { principal, environment, members, model } = held.reservation;
+  const demand = resolveDemand(state, model ? held.request : { ...held.request, members: 1 }, principal, environment);
+  if (isFailure(demand)) return demand;
+  const isOfGang = !model && members.length > 1;
+  const allows = ({ node, part }: Candidate): boolean =>
+    !held.on(node.id) && (!isOfGang || labelValue(part, node) === labelValue(part, from));
+  const outcome = place(demand, { ...freely(state, demand), empty: true, allows });
+  if (!isBlocked(outcome)) return outcome.map((candidate) => memberFor(candidate));
+  if (outcome.withheld === 0) return explainRefusal(state, demand, outcome, nowMs);
+  const label = isOfGang && demand.part.sameLabel ? ` or have another ${demand.part.sameLabel}` : '';
+  return failure('no_capacity', `The nodes with room already hold one of its members${label}.`);
+}
+
 /** Places each holder again, in turn, as if the node were closed, and then takes it all back. */
 function rehearse(state: State, node: KnownNode, holders: readonly Held[], nowMs: number): DrainEntry[] {
   const { control: real } = node;
@@ -94,19 +111,10 @@ function rehearse(state: State, node: KnownNode, holders: readonly Held[], nowMs
   node.control = { ...real, cordoned: true };
   state.fleet.touch(node);
   const entries = holders.map((held): DrainEntry => {
-    const { principal, environment, members, model } = held.reservation;
-    const request = model ? held.request : { ...held.request, members: 1 };
-    const demand = resolveDemand(state, request, principal, environment);
-    if (isFailure(demand)) return { ...entryFor(held), problem: demand.message };
-    // Its quota moves with it, and a member cannot join another of its own gang.
-    const allows = (candidate: { node: KnownNode }): boolean =>
-      !members.some((member) => member.node === candidate.node.id);
-    const outcome = place(demand, { ...freely(state, demand), empty: true, allows });
-    if (isBlocked(outcome))
-      return { ...entryFor(held), problem: explainRefusal(state, demand, { withheld: 0 }, nowMs).message };
-    const placed = outcome.map((candidate) => memberFor(candidate));
-    bookMembers(state, placed, model?.name, 1);
-    moved.push([placed, model?.name]);
+    const placed = relocate(state, held, node, nowMs);
+    if (isFailure(placed)) return { ...entryFor(held), problem: placed.message };
+    bookMembers(state, placed, held.reservation.model?.name, 1);
+    moved.push([placed, held.reservation.model?.name]);
     return { ...entryFor(held), movesTo: placed.map(({ nodeName }) => nodeName) };
   });
   for (const [members, model] of moved) bookMembers(state, members, model, -1);

@@ -115,10 +115,31 @@ class Placer {
     return (
       this.alike(modelPart(part, model, units, 'rest'), 1) ??
       (model.split === 'cluster' && units > 1 ? this.#acrossNodes(part, model, units) : undefined) ??
-      (model.offload && model.gpuLayers === undefined
-        ? this.alike(modelPart(part, model, 'most', 'rest'), 1)
-        : undefined)
+      (model.offload && model.gpuLayers === undefined ? this.#offloaded(part, model) : undefined)
     );
+  }
+
+  /** As many layers as fit on GPUs. Where that breaks a ceiling on GPUs, it bisects for the most that do not. */
+  #offloaded(part: Part, model: ModelRequest): Candidate[] | undefined {
+    const { blocked } = this;
+    let best = this.alike(modelPart(part, model, 'most', 'rest'), 1);
+    if (best || !blocked.gate) return best;
+    const { searches, scope } = this.attempt;
+    let high = 0;
+    searches.visit(modelPart(part, model, 'most', 'rest'), scope, ({ plan }) => {
+      high = plan.unitsOnGpus - 1;
+      return true;
+    });
+    for (let low = 0; low <= high;) {
+      const units = (low + high) >> 1;
+      const trial = new Placer(this.demand, this.attempt);
+      const chosen = trial.alike(modelPart(part, model, units, 'rest'), 1);
+      best = chosen ?? best;
+      // Too few layers on GPUs fail for want of RAM.
+      if (trial.blocked.gate && !chosen && trial.blocked.gate.resource !== 'ram') high = units - 1;
+      else low = units + 1;
+    }
+    return best;
   }
 
   #acrossNodes(part: Part, model: ModelRequest, units: number): Candidate[] | undefined {

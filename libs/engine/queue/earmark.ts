@@ -35,8 +35,8 @@ export interface Earmark {
 
 const startOf = (openings: Iterable<Opening>): number => Math.max(...[...openings].map(({ atMs }) => atMs));
 
-export const isOpen = ({ openings }: Earmark): boolean =>
-  [...openings.values()].every(({ leaving }) => leaving.length === 0);
+export const isOpen = ({ openings, startMs }: Earmark): boolean =>
+  startMs === 0 && [...openings.values()].every(({ leaving }) => leaving.length === 0);
 
 function isGoneByStart({ openings, startMs }: Earmark, holder: Held): boolean {
   if (startMs < Infinity) return endOf(holder) <= startMs;
@@ -146,7 +146,24 @@ function weighRival(state: State, { demand, openings }: Earmark, node: Node): vo
   if (!opening || !isBetter(opening, worst)) return;
   openings.delete(worst.node);
   openings.set(node, opening);
-  state.queue.dirty = true;
+}
+
+function setStart(earmark: Earmark, startMs: number): Earmark {
+  earmark.staying.clear();
+  return Object.assign(earmark, { startMs, refunds: undefined });
+}
+
+/** Room that comes before the waiter's quota does is of no use to it, so then the earmark stays as it was. */
+function bringForward(state: State, earmark: Earmark): void {
+  const { startMs, rivals } = earmark;
+  const own = new Map(earmark.openings);
+  for (const node of rivals) weighRival(state, earmark, node);
+  rivals.clear();
+  for (const openings of [earmark.openings, own]) {
+    earmark.openings = openings;
+    if (leavesQuota(setStart(earmark, startOf(openings.values())))) return;
+  }
+  setStart(earmark, startMs);
 }
 
 function reviewed(state: State, earmark: Earmark): Earmark | undefined {
@@ -154,11 +171,7 @@ function reviewed(state: State, earmark: Earmark): Earmark | undefined {
   if (demand.part.revision !== demand.environment.revision) return undefined;
   if (rivals.size > 0 || [...openings.values()].some(({ node, version }) => node.version !== version)) {
     if (!updateOpenings(state, earmark)) return findEarmark(state, waiter, demand, firm);
-    for (const node of rivals) weighRival(state, earmark, node);
-    rivals.clear();
-    earmark.staying.clear();
-    earmark.refunds = undefined;
-    earmark.startMs = startOf(openings.values());
+    bringForward(state, earmark);
   }
   return leavesQuota(earmark) ? earmark : undefined;
 }

@@ -1,4 +1,5 @@
 // Who is served first: priority, then the environment and the principal with the lowest dominant share, then age.
+import TinyQueue from 'tinyqueue';
 import { type Amounts, compareText } from '../../model/index.js';
 import type { Held } from '../state/held.js';
 import type { State } from '../state/state.js';
@@ -17,63 +18,89 @@ interface Standing {
   priority: number;
   environmentShare: number;
   principalShare: number;
+}
+
+/** A lane's place in the order, for its waiter `id`. */
+export interface Turn extends Standing {
+  lane: Lane;
   id: string;
 }
 
-function standingOf(
-  { fleet, environments }: State,
-  lane: Pick<Lane, 'priority' | 'environment' | 'principal'>,
-  id: string,
-): Standing {
+function turnOf({ fleet, environments }: State, lane: Lane, id: string): Turn {
   const environment = environments.get(lane.environment);
   return {
     priority: lane.priority,
     environmentShare: dominantShare(environment?.all.amounts, fleet.totals) / (environment?.spec?.weight ?? 1),
     principalShare: dominantShare(environment?.principals.get(lane.principal)?.amounts, fleet.totals),
+    lane,
     id,
   };
 }
 
 const compareStandings = (a: Standing, b: Standing): number =>
-  b.priority - a.priority ||
-  a.environmentShare - b.environmentShare ||
-  a.principalShare - b.principalShare ||
-  compareText(a.id, b.id);
+  b.priority - a.priority || a.environmentShare - b.environmentShare || a.principalShare - b.principalShare;
 
-export const isAhead = (state: State, a: Held, b: Held): boolean =>
-  compareStandings(standingOf(state, a.reservation, a.id), standingOf(state, b.reservation, b.id)) < 0;
+export const compareTurns = (a: Turn, b: Turn): number => compareStandings(a, b) || compareText(a.id, b.id);
 
-export function orderedLanes(state: State): Lane[] {
-  const lanes = [...state.queue.lanes.values()];
-  if (lanes.length < 2) return lanes;
-  return lanes
-    .map((lane) => ({ lane, standing: standingOf(state, lane, lane.waiters.minKey() ?? '') }))
-    .sort((a, b) => compareStandings(a.standing, b.standing))
-    .map(({ lane }) => lane);
+/** Each lane, for its oldest waiter. */
+export const firstTurns = (state: State): Turn[] =>
+  [...state.queue.lanes.values()].map((lane) => turnOf(state, lane, lane.waiters.minKey() ?? ''));
+
+export function isAhead(state: State, a: Held, b: Held): boolean {
+  const turn = (waiter: Held): Turn => turnOf(state, state.queue.laneOf(waiter)!, waiter.id);
+  return compareTurns(turn(a), turn(b)) < 0;
+}
+
+/** By the shares as they are now. */
+export function* waitersInOrder(state: State): Generator<Held> {
+  const turns = new TinyQueue(firstTurns(state), compareTurns);
+  for (let turn; (turn = turns.pop());) {
+    const { waiters } = turn.lane;
+    yield waiters.get(turn.id)!;
+    const id = waiters.nextHigherKey(turn.id);
+    if (id !== undefined) turns.push({ ...turn, id });
+  }
 }
 
 /** Places in the queue, from 1, by the shares as they are now. It is for one reading of an unchanged queue. */
 export class Positions {
-  readonly #ahead = new Map<Lane, number>();
-  readonly #counted = new Map<Lane, { id: string; rank: number }>();
+  readonly #turns: Turn[];
+  /** For each lane: how many waiters stand better, and the lanes that stand the same, among which age decides. */
+  readonly #tiers = new Map<Lane, { ahead: number; tied: Lane[] }>();
+  readonly #counted = new Map<Lane, { id: string; older: number }>();
 
   constructor(private readonly state: State) {
-    let ahead = 0;
-    for (const lane of orderedLanes(state)) {
-      this.#ahead.set(lane, ahead);
-      ahead += lane.waiters.size;
-    }
+    this.#turns = firstTurns(state);
   }
 
-  /** Quick for the newest of a lane, and for waiters asked about in order of age. */
+  /** Quick for the newest waiter, and for waiters asked about in order of age. */
   of(waiter: Held): number {
-    const lane = this.state.queue.laneOf(waiter)!;
-    const ahead = this.#ahead.get(lane) ?? 0;
-    if (lane.waiters.maxKey() === waiter.id) return ahead + lane.waiters.size;
+    const { ahead, tied } = this.#tierOf(this.state.queue.laneOf(waiter)!);
+    return tied.reduce((sum, lane) => sum + this.#olderThan(waiter.id, lane), ahead + 1);
+  }
+
+  #tierOf(lane: Lane): { ahead: number; tied: Lane[] } {
+    let tier = this.#tiers.get(lane);
+    if (tier) return tier;
+    tier = { ahead: 0, tied: [] };
+    const own = turnOf(this.state, lane, '');
+    for (const other of this.#turns) {
+      const order = compareStandings(other, own);
+      if (order < 0) tier.ahead += other.lane.waiters.size;
+      else if (order === 0) tier.tied.push(other.lane);
+    }
+    for (const other of tier.tied) this.#tiers.set(other, tier);
+    return tier;
+  }
+
+  #olderThan(id: string, lane: Lane): number {
+    const { waiters } = lane;
+    const newest = waiters.maxKey() ?? '';
+    if (newest <= id) return waiters.size - Number(newest === id);
     const known = this.#counted.get(lane);
-    const from = known && known.id <= waiter.id ? known : { id: '', rank: 0 };
-    const rank = from.rank + lane.waiters.forRange(from.id, waiter.id, false, () => undefined);
-    this.#counted.set(lane, { id: waiter.id, rank });
-    return ahead + rank + 1;
+    const from = known && known.id <= id ? known : { id: '', older: 0 };
+    const older = from.older + waiters.forRange(from.id, id, false, () => undefined);
+    this.#counted.set(lane, { id, older });
+    return older;
   }
 }

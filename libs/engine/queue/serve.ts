@@ -1,5 +1,6 @@
 // Starts the waiters that fit. A pass tries each group of like waiters once, and passes over the groups that are too large
 // for any room, so its cost does not follow their number.
+import TinyQueue from 'tinyqueue';
 import { type Failure, isBilled, isFailure } from '../../model/index.js';
 import { type Demand, resolveDemand } from '../place/demand.js';
 import { isBlocked, place, scopeOf } from '../place/place.js';
@@ -10,7 +11,7 @@ import type { State } from '../state/state.js';
 import { evictFor, placeFairly, pursue, startWaiter } from './admit.js';
 import { isOpen, mayEarmark, reviewEarmark } from './earmark.js';
 import type { Head } from './heads.js';
-import { orderedLanes } from './order.js';
+import { compareTurns, firstTurns } from './order.js';
 import type { Claim, Cursors, Group, Lane } from './queue.js';
 import { Sieve } from './sieve.js';
 import { mayEvict } from './victims.js';
@@ -18,10 +19,11 @@ import { mayEvict } from './victims.js';
 /** How many blocked groups a pass looks at, in all and in one lane. A sweep, in steps, looks at the rest. */
 const PASS_BUDGET = 256;
 const LANE_BUDGET = 64;
-/** What a fruitless search of the fleet counts for. */
-const SEARCH_COST = 16;
 /** A sieve costs a look at the whole fleet, which a short queue does not repay. */
 const TRIES_BEFORE_SIEVE = 4;
+
+/** What a fruitless search of the fleet counts for, in tries. */
+const searchCost = ({ fleet }: State): number => Math.min(16, 1 + Math.floor(fleet.size / 8));
 
 export function demandOf(state: State, waiter: Held): Demand | Failure {
   const group = state.queue.groupOf(waiter);
@@ -42,7 +44,7 @@ function tryWaiter(state: State, waiter: Held, group: Group, nowMs: number): num
     return 0;
   }
   if (waiter !== group.oldest) return 1;
-  const cost = pursue(state, waiter, demand, outcome, nowMs) ? SEARCH_COST : 1;
+  const cost = pursue(state, waiter, demand, outcome, nowMs) ? searchCost(state) : 1;
   if (state.queue.claims.has(waiter)) return 0;
   // Where only an earmark is in the way, a shorter one of the same kind may be gone in time.
   const { shortest } = group;
@@ -66,25 +68,41 @@ class Pass {
   /** Returns whether it reached the end of every lane. */
   run(): boolean {
     // Each start changes the shares, and so the order.
-    while (orderedLanes(this.state).some((lane) => this.#startsOne(lane))) {
+    while (this.#startsOne()) {
+      reviewEarmark(this.state);
       if (this.state.queue.dirty) return false;
       this.#sieve = undefined;
     }
     return this.#complete;
   }
 
-  #startsOne(lane: Lane): boolean {
-    for (let head; (head = this.#nextIn(lane));) {
-      const spent = this.#spent.get(lane) ?? 0;
-      if (this.#budget <= 0 || spent >= LANE_BUDGET) return (this.#complete = false);
-      const cost = tryWaiter(this.state, head.value.oldest!, head.value, this.nowMs);
-      if (cost === 0) return true;
-      this.cursors.set(lane, head.id);
-      this.#spent.set(lane, spent + cost);
-      this.#budget -= cost;
+  #startsOne(): boolean {
+    const turns = new TinyQueue(firstTurns(this.state), compareTurns);
+    for (let turn; (turn = turns.pop());) {
+      const { lane } = turn;
+      const head = this.#nextIn(lane);
+      if (!head) {
+        // The rest cannot start until something is freed, and that begins a new pass.
+        this.cursors.set(lane, lane.waiters.maxKey() ?? '');
+        continue;
+      }
+      turn.id = head.id;
+      const rival = turns.peek();
+      const isNext = !rival || compareTurns(turn, rival) < 0;
+      if (this.#budget <= 0) return (this.#complete = false);
+      if (isNext && this.#starts(lane, head)) return true;
+      if ((this.#spent.get(lane) ?? 0) < LANE_BUDGET) turns.push(turn);
+      else this.#complete = false;
     }
-    // The rest cannot start until something is freed, and that begins a new pass.
-    this.cursors.set(lane, lane.waiters.maxKey() ?? '');
+    return false;
+  }
+
+  #starts(lane: Lane, { id, value: group }: Head<Group>): boolean {
+    const cost = tryWaiter(this.state, group.oldest!, group, this.nowMs);
+    if (cost === 0) return true;
+    this.cursors.set(lane, id);
+    this.#spent.set(lane, (this.#spent.get(lane) ?? 0) + cost);
+    this.#budget -= cost;
     return false;
   }
 
@@ -93,7 +111,6 @@ class Pass {
     const cursor = this.cursors.get(lane) ?? '';
     const next = lane.heads.firstAfter(cursor);
     if (!next || this.#budget > PASS_BUDGET - TRIES_BEFORE_SIEVE) return next;
-    reviewEarmark(state);
     const earmarks = mayEarmark(state, next.value.oldest!);
     if (earmarks && cursor === '') return next;
     this.#sieve ??= new Sieve(state, this.nowMs);
@@ -127,11 +144,13 @@ function settleClaims(state: State, nowMs: number): void {
 
 export function serveQueue(state: State, nowMs: number): void {
   const { queue } = state;
+  // A grant that may pass the earmark can put its start off, and so let in longer backfill.
+  const earmark = reviewEarmark(state);
   // Room that came all at once, and that no one was kept from, goes by the order of the queue.
-  const earmark = queue.dirty ? reviewEarmark(state) : undefined;
   if (earmark && !earmark.firm && isOpen(earmark)) queue.dropEarmark();
   while (queue.dirty && queue.lanes.size > 0) {
     settleClaims(state, nowMs);
+    reviewEarmark(state);
     queue.dirty = false;
     const complete = new Pass(state, new Map(), nowMs).run();
     if (queue.dirty) continue;

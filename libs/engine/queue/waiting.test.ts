@@ -71,6 +71,17 @@ describe('the queue', () => {
     expect(granted.map(({ reservation }) => reservation.name)).toEqual(order);
   });
 
+  test('among equal shares age decides, whoever has an older waiter that cannot start', () => {
+    const rig = new Rig({ a: { gpus: 1 } });
+    const holder = rig.reserve({ gpu: 1 });
+    rig.reserve(waiter({ name: 'too large', gpu: 2 }), 'ann');
+    const waiters = ['bo', 'ann', 'cy'].map((name) => rig.reserve(waiter({ name, gpu: 1 }), name));
+    expect(queueOf(rig)).toEqual(['too large', 'bo', 'ann', 'cy']);
+    expect(waiters.map((one) => rig.show(one).position)).toEqual([2, 3, 4]);
+    rig.release(holder);
+    expect(states(rig, ...waiters)).toEqual(['active', 'queued', 'queued']);
+  });
+
   test('the order is that of the shares after a release, not before it', () => {
     const rig = new Rig({ a: { gpus: 3 } });
     const anns = rig.reserve({ gpu: 2 }, 'ann');
@@ -301,6 +312,17 @@ describe('an earmark', () => {
     expect(rig.reserve({ gpu: 1, priority: 1 }).state).toBe('active');
     expect(rig.reserve({ gpu: 1, environment: 'owed' }).state).toBe('active');
     expect(rig.refusal({ gpu: 1, environment: 'owed' }).message).toMatch(/earmarked/);
+  });
+
+  test('does not hold room that its waiter has no quota for until it has its own back', () => {
+    const rig = new Rig(nodes(2, { gpus: 4 }), [{ id: 'team', resources: [{ id: 'gpu', total: 4 }] }]);
+    rig.reserve({ environment: 'team', gpu: 4, duration: '30m' });
+    const other = rig.reserve({ gpu: 4, duration: '50m' });
+    const over = rig.reserve(waiter({ environment: 'team', gpu: 4 }));
+    const next = rig.reserve(waiter({ gpu: 4 }));
+    rig.release(other);
+    expect(states(rig, over, next)).toEqual(['queued', 'active']);
+    expect(rig.show(over).estimatedStart).toBe(minute(30));
   });
 
   test("keeps its waiter's quota too, which backfill may use meanwhile", () => {

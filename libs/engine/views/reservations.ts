@@ -13,7 +13,7 @@ import { isBlocked } from '../place/place.js';
 import { explainRefusal } from '../place/refusal.js';
 import { placeFairly } from '../queue/admit.js';
 import { reviewEarmark } from '../queue/earmark.js';
-import { orderedLanes, Positions } from '../queue/order.js';
+import { Positions, waitersInOrder } from '../queue/order.js';
 import type { Group } from '../queue/queue.js';
 import { demandOf } from '../queue/serve.js';
 import type { Held } from '../state/held.js';
@@ -105,7 +105,5 @@ export function* listQueue(state: State, { cursor }: PageQuery, nowMs: number): 
   const viewer = new Viewer(state, nowMs);
   const skipped = Number(cursor) || 0;
   let position = 0;
-  for (const lane of orderedLanes(state)) {
-    for (const waiter of lane.waiters.values()) if (++position > skipped) yield [String(position), viewer.show(waiter)];
-  }
+  for (const waiter of waitersInOrder(state)) if (++position > skipped) yield [String(position), viewer.show(waiter)];
 }
