@@ -1,0 +1,44 @@
+import { Engine } from '../../libs/engine/index.js';
+import { codecs } from '../../libs/model/index.js';
+
+/** An engine, and what an allocator would have stored of it: its changes and nothing else. */
+export class StoredEngine {
+  engine = new Engine();
+  #config = this.engine.config;
+  #counter = 0;
+  #records = new Map();
+  #versions = new Map();
+  #nodes = new Map();
+
+  /** Runs a command and stores its changes. */
+  run(command) {
+    const reply = command(this.engine);
+    const { records, assignments, config } = this.engine.takeChanges();
+    for (const [id, record] of records) this.#records.set(id, codecs.ReservationRecord.encode(record));
+    for (const { id, assignmentVersion } of assignments) this.#versions.set(id, assignmentVersion);
+    if (config) this.#config = structuredClone(this.engine.config);
+    this.#counter = this.engine.counter;
+    return reply;
+  }
+
+  setNodes(records, nowMs) {
+    for (const record of records) this.#nodes.set(record.id, record);
+    this.run((engine) => engine.setNodes(records, [], nowMs));
+    for (const { id } of records.filter(({ liveness }) => liveness === 'online')) {
+      const version = Math.floor(this.#versions.get(id) ?? 0);
+      this.run((engine) => engine.sync(id, { version, records: [] }, [], nowMs));
+    }
+  }
+
+  reload(nowMs) {
+    const engine = (this.engine = new Engine({ counter: this.#counter }));
+    engine.loadConfig(this.#config);
+    for (const [node, version] of this.#versions) engine.loadAssignmentVersion(node, version);
+    for (const bytes of this.#records.values()) {
+      const record = codecs.ReservationRecord.decode(bytes);
+      if (record.reservation.state === 'ended') engine.recallEnded(record);
+      else engine.loadRecord(record, nowMs);
+    }
+    this.setNodes([...this.#nodes.values()], nowMs);
+  }
+}
