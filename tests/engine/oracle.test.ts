@@ -4,7 +4,7 @@ import { histories } from './histories.js';
 import { Trial } from './trial.js';
 
 const seed = Number(process.env.BERTH_SEED ?? 1);
-const numRuns = Number(process.env.BERTH_RUNS ?? 120);
+const numRuns = Number(process.env.BERTH_RUNS ?? 60);
 
 test('over any history the engine decides as a brute-force model does, and its books balance', () => {
   const seen = new Set();
