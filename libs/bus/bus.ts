@@ -37,6 +37,7 @@ export type BusStatus = 'connected' | 'disconnected';
 
 export const DEFAULT_CLUSTER = 'default';
 const CONNECT_TIMEOUT_MS = 3000;
+const LOGIN_ATTEMPTS = 3;
 const REFUSED_CODES: readonly string[] = [ErrorCode.AuthorizationViolation, ErrorCode.AuthenticationExpired];
 
 function parseServers(natsUrl: string): URL[] {
@@ -65,6 +66,18 @@ function trusting(ca: string | undefined): TlsOptions {
 const isRefusal = (error: unknown): boolean => error instanceof NatsError && REFUSED_CODES.includes(error.code);
 const refused = (): BerthError => new BerthError('unauthenticated', 'The token was refused: it is wrong or revoked.');
 
+/** A server that reloads its users refuses whoever is in the middle of logging in, so a refusal must repeat to count. */
+async function connectPastReloads(options: ConnectionOptions): Promise<NatsConnection> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await connect(options);
+    } catch (error) {
+      if (!isRefusal(error) || attempt === LOGIN_ATTEMPTS) throw error;
+      await new Promise((resolve) => setTimeout(resolve, 20 * attempt));
+    }
+  }
+}
+
 /** A NATS connection of one principal to one cluster. */
 export class Bus {
   readonly subjects: Subjects;
@@ -91,7 +104,7 @@ export class Bus {
     const servers = parseServers(natsUrl);
     const secure = ca !== undefined || servers.some((url) => url.protocol === 'tls:');
     try {
-      const connection = await connect({
+      const connection = await connectPastReloads({
         servers: servers.map((url) => url.host),
         ...credentials(servers[0], `${cluster}.${principal}`, token),
         ...(secure && { tls: trusting(ca) }),

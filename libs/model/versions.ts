@@ -9,11 +9,13 @@ function normalise(text: string): string {
   );
 }
 
+/** @internal semver has no typings of its own, so the package's must not name it. */
 export function parseVersion(text: string): semver.SemVer | undefined {
   const trimmed = text.trim();
   return (/^v?\d/i.test(trimmed) && semver.coerce(normalise(trimmed), OPTIONS)) || undefined;
 }
 
+/** @internal */
 export function parseRange(text: string): semver.Range | undefined {
   try {
     // Not loose: that would drop the parts it cannot read, and match more than was asked.

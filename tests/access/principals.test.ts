@@ -4,10 +4,10 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Bus } from '../../libs/bus/index.js';
 import { nodeConfigDocument, validate } from '../../libs/model/index.js';
 import { createLog } from '../../libs/runtime/index.js';
-import { startSimulatedFleet } from '../../services/agent/index.js';
+import { startAgent } from '../../services/agent/index.js';
 import { gpuNode } from '../support/cluster.js';
 import { startUp } from '../support/up.js';
-import { createToken, SMALL } from '../up/fixture.js';
+import { createToken, home, SMALL } from '../up/fixture.js';
 
 const SECRET = 'hush-8f3a1c';
 const tokens = {};
@@ -148,28 +148,19 @@ test('a request whose reply is steered elsewhere is neither carried out nor answ
   expect([bystander.heard, await named('steered'), (await named('straight')).length]).toEqual([[], [], 1]);
 });
 
-test("an agent cannot take over another principal's node", async () => {
+test("an agent cannot take over another principal's node, even with a copy of its id", async () => {
+  const [config, stateDir] = [validate(nodeConfigDocument, gpuNode('gpu-1', 2)), home()];
   const start = async (name) => {
     const bus = await Bus.connect({ natsUrl: up.context.natsUrl, token: tokens[name] });
     onTestFinished(() => bus.close());
-    return bus;
+    return startAgent({ bus, config, stateDir, log: createLog('silent') });
   };
-  const nodes = [validate(nodeConfigDocument, gpuNode('gpu-1', 2))];
-  const fleet = await startSimulatedFleet({ bus: await start('rack1'), nodes, log: createLog('silent') });
-  onTestFinished(() => fleet.stop());
-  await fleet.ready;
-
-  // The same agent, and so the same node id, on the connection and subjects of another principal.
+  const first = await start('rack1');
+  await first.ready.finally(() => first.stop());
   const second = await start('rack2');
-  let asked = 0;
-  const copy = Object.create(second, { principal: { get: () => (asked++ === 0 ? 'rack1' : 'rack2') } });
-  for (const method of ['request', 'publish', 'subscribe', 'onStatus', 'flush', 'mayReplyTo'])
-    copy[method] = second[method].bind(second);
-  Object.defineProperty(copy, 'connected', { get: () => second.connected });
-  const twin = await startSimulatedFleet({ bus: copy, nodes, log: createLog('silent') });
-  onTestFinished(() => twin.stop());
-  expect(twin.nodeIds).toEqual(fleet.nodeIds);
-  expect(await twin.refused).toMatchObject({ code: 'forbidden' });
+  onTestFinished(() => second.stop());
+  expect(second.nodeId).toBe(first.nodeId);
+  expect(await second.refused).toMatchObject({ code: 'forbidden' });
 });
 
 test('each role is refused what is above it', async () => {

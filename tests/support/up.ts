@@ -18,6 +18,8 @@ export interface UpOptions {
   home?: string;
   /** Another build's main.js. */
   cli?: string;
+  /** A command that ends by becoming the one that follows it. */
+  through?: string[];
 }
 
 export interface Up {
@@ -47,17 +49,22 @@ export async function startUp(options: UpOptions = {}): Promise<Up> {
     fs.writeFileSync(args.at(-1)!, JSON.stringify(options.config));
   }
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('BERTH_') || /CACHE/.test(name));
+  const [program, ...before] = [...(options.through ?? []), process.execPath];
   const env = { BERTH_HOME: home };
-  const child = spawn(process.execPath, args, { env: { ...Object.fromEntries(inherited), ...env, ...options.env } });
+  const child = spawn(program, [...before, ...args], {
+    env: { ...Object.fromEntries(inherited), ...env, ...options.env },
+  });
   const output = { stdout: '', stderr: '' };
   child.stdout.on('data', (data) => (output.stdout += String(data)));
   child.stderr.on('data', (data) => (output.stderr += String(data)));
-  const kill = (): void => void child.kill('SIGKILL');
-  process.on('exit', kill);
+  // A test worker can be ended without warning. The kernel then closes this pipe.
+  const watchdog = spawn('/bin/sh', ['-c', `read end; kill -s KILL ${child.pid}`], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  child.once('exit', () => watchdog.kill('SIGKILL'));
   let ended = false;
   const exited = once(child, 'close').then(([code]) => {
     ended = true;
-    process.off('exit', kill);
     return code as number | null;
   });
 

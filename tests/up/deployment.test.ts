@@ -22,7 +22,8 @@ async function site() {
     const text = fs
       .readFileSync(path.join(SHIPPED, name), 'utf8')
       .replace(/\/etc\/berth\/tls|\/var\/lib\/\w+/g, dir)
-      .replace(/192\.0\.2\.\d|(?<=bind )\*/g, '127.0.0.1')
+      .replace(/192\.0\.2\./g, '127.0.0.')
+      .replace('bind *', 'bind 127.0.0.1')
       .replace(/\b2?6379\b/g, (port) => ports[port]);
     fs.writeFileSync(path.join(dir, name), text);
     return path.join(dir, name);
@@ -35,7 +36,10 @@ test('nats-server accepts the replicated configuration with the printed users, a
   fs.writeFileSync(path.join(dir, 'users.conf'), await cliWith({ BERTH_HOME: dir }).text('token authorization'));
   const binary = await findBinary('nats-server', console);
   const options = { env: { ...binary.env, NATS_NAME: 'one' }, encoding: 'utf8' };
-  expect(spawnSync(binary.path, ['-t', '--config', install('nats.conf')], options)).toMatchObject({ status: 0 });
+  expect(spawnSync(binary.path, ['-t', '--config', install('nats.conf')], options)).toMatchObject({
+    stderr: expect.stringContaining('is valid'),
+    status: 0,
+  });
   expect((await readConfig({ config: install('berth.yaml') })).settings.streamReplicas).toBe(3);
 });
 

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -25,6 +26,35 @@ test('on a nearly full disk new work is refused, and renewals and releases go on
   const running = await up({ home: dir, env: { BERTH_MIN_FREE_DISK: `${blocks * bsize}B` } });
   await expectOnlyNewWorkRefused(await running.connect({ retryMs: 0 }), held, /data disk/);
 });
+
+const ON_TMPFS = ['unshare', '-Urm', 'sh', '-c', 'mkdir "$0" && mount -t tmpfs -o size=64m tmpfs "$0" && exec "$@"'];
+const canMount = spawnSync('unshare', ['-Urm', 'mount', '-t', 'tmpfs', 'tmpfs', '/tmp']).status === 0;
+
+test.runIf(canMount)(
+  'a disk that fills to the last byte loses no grant, and work goes on once there is room',
+  async () => {
+    const dir = home();
+    const data = path.join(dir, 'clusters');
+    const running = await up({ home: dir, through: [...ON_TMPFS, data], env: { BERTH_MIN_FREE_DISK: '16MiB' } });
+    const [berth, patient] = [await running.connect({ retryMs: 0 }), await running.connect({ retryMs: 60_000 })];
+    const [first, second, kept] = [await berth.reserve(SMALL), await berth.reserve(SMALL), await berth.reserve(SMALL)];
+    const ballast = `/proc/${running.child.pid}/root${data}/ballast`;
+    fs.writeFileSync(ballast, Buffer.alloc(50 * 2 ** 20));
+    await expectOnlyNewWorkRefused(berth, first, /data disk/);
+
+    expect(() => fs.appendFileSync(ballast, Buffer.alloc(16 * 2 ** 20))).toThrow('ENOSPC');
+    const report = () =>
+      berth
+        .report(second.id, { phase: 'running', message: `${Math.random()}`.repeat(40) })
+        .catch((error) => error.code);
+    await expect.poll(report).toBe('unavailable');
+    fs.rmSync(ballast);
+    await patient.release(second.id);
+    const next = await patient.reserve(SMALL);
+    expect((await patient.reservations()).map(({ id }) => id)).toEqual([kept.id, next.id]);
+    expect(await patient.call('audit', {})).toMatchObject({ problems: [] });
+  },
+);
 
 test('with Redis out of memory new work is refused, releases go on, and grants resume when there is room', async () => {
   const running = await up({ config: { server: { redisMaxMemory: '16MiB' } } });
