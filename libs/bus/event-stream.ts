@@ -57,7 +57,10 @@ export class EventStream {
 
   /** Creates the streams if they are missing. With `update` it also applies the settings to those that exist. */
   static async open(bus: Bus, settings: StreamSettings, update = false): Promise<EventStream> {
-    if (!bus.connection.info?.jetstream) throw new FatalError('This NATS server has no JetStream. Start it with -js.');
+    // The client forgets what the server said of itself while it reconnects.
+    const { info } = bus.connection;
+    if (!info) throw new Error('NATS is not connected.');
+    if (!info.jetstream) throw new FatalError('This NATS server has no JetStream. Start it with -js.');
     const stream = new EventStream(
       bus,
       await bus.connection.jetstreamManager({ checkAPI: false, timeout: TIMEOUT_MS }),

@@ -58,7 +58,9 @@ test(`no guarantee breaks under ${FAULTS} faults of seed ${SEED}`, { timeout: LI
   const events = await followEvents(site, workload.errors);
   const startedAt = performance.now();
   const faults: Record<string, number> = {};
-  for (const round of planRounds(new Random(SEED), FAULTS)) {
+  const rounds = planRounds(new Random(SEED), FAULTS);
+  for (const [index, round] of rounds.entries()) {
+    if (index % 20 === 19) console.log(`Round ${index + 1} of ${rounds.length}, after ${workload.grants} grants`);
     if (performance.now() - startedAt > LIMIT_MS) break;
     await Promise.all(round.map((fault) => inflict(site, fault)));
     for (const { how, kind } of round) faults[`${how} ${kind}`] = (faults[`${how} ${kind}`] ?? 0) + 1;

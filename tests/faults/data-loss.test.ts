@@ -145,6 +145,7 @@ describe('until an agent has said what it holds', () => {
   test('its node gets no work, tokens still rise, and its holders are not told that they hold nothing', async () => {
     const { admin, impatient, answer, lease } = await rolledBack(async ({ admin, a, save }) => {
       const rollBack = await save();
+      for (let turn = 0; turn < 5; turn++) await admin.release((await admin.reserve({ gpu: 1, nodes: ['a'] })).id);
       const lease = await admin.hold({ gpu: 1, nodes: ['a'], ttl: '1m' });
       await expect.poll(a.heldIds).toEqual([lease.id]);
       return { rollBack, lease };

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { EventStream } from '../../libs/bus/index.js';
+import { FatalError } from '../../libs/model/index.js';
 import { gpuNode } from '../support/cluster.js';
 import { breakableCluster, eventsOf, expectCleanAudit, persist } from './fixture.js';
 
@@ -66,6 +68,14 @@ test('a stall of NATS that is too short for a takeover is not held against a lea
   await sleep(300);
   expect(await admin.renew(id, { ttl: '1h' })).toMatchObject({ state: 'active' });
   expect(await eventsOf(cluster, { type: 'unreachable' })).toEqual([]);
+});
+
+test('a lost connection to NATS is not taken for a server without JetStream', async () => {
+  const cluster = await breakableCluster({ services: [] });
+  const bus = await cluster.bus();
+  await cluster.servers.nats.kill();
+  await expect.poll(() => bus.connection.info).toBeUndefined();
+  await expect(EventStream.open(bus, cluster.settings)).rejects.not.toBeInstanceOf(FatalError);
 });
 
 test("a step of the allocator's clock ends no lease", async () => {

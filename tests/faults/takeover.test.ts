@@ -119,10 +119,13 @@ describe('a former leader', () => {
     const former = await proxiedService(cluster, 'allocator');
     await cluster.addNodes([gpuNode('a', 1)]);
     const impatient = await cluster.client('admin', { retryMs: 0 });
+    const bus = await cluster.bus('admin');
+    // With no word from the registry the leader is idle, so no other commit is held up first.
+    await cluster.services.registry.stop();
+    await admin.nodes();
 
     former.redis.blackHole();
     // Without a key it is decided at once, and its commit is what is held up.
-    const bus = await cluster.bus('admin');
     const stale = outcomeOf(callVerb(bus, 'reserve', parseInput('reserve', { gpu: 1 }), 60_000));
     await (await cluster.startService('allocator')).ready();
     const granted = await persist(() => admin.reserve({ gpu: 1 }));
