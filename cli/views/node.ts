@@ -14,7 +14,10 @@ export function renderNodes(nodes: NodeView[]): string {
       RAM: (node) => bookedOfTotal(node, 'ram'),
       GPUS: (node) => bookedOfTotal(node, 'gpu'),
       MODEL: (node) => [...new Set(node.gpus.map(({ model }) => model))].join(', '),
-      RESERVATIONS: (node) => node.reservations,
+      'VRAM BOOKED': (node) => vram(node, 'booked'),
+      MEASURED: (node) => vram(node, 'measured'),
+      FOREIGN: (node) => vram(node, 'foreign'),
+      HOLDERS: (node) => node.reservations,
       ID: (node) => node.id,
       NOTE: remarks,
     },
@@ -27,6 +30,13 @@ function bookedOfTotal(node: NodeView, id: string): string | undefined {
   if (!pool) return undefined;
   if (!isBytes(id)) return `${decimal(pool.booked)}/${decimal(pool.total)}`;
   return `${pool.booked ? formatBytes(pool.booked) : 0}/${formatBytes(pool.total)}`.replaceAll(' ', '');
+}
+
+/** Summed over the GPUs for which it is known. */
+function vram({ gpus }: NodeView, kind: 'booked' | 'measured' | 'foreign'): string | undefined {
+  const known = gpus.flatMap((gpu) => gpu[kind] ?? []);
+  const total = known.reduce((sum, bytes) => sum + bytes, 0);
+  return known.length === 0 ? undefined : total === 0 ? '0' : formatBytes(total).replace(' ', '');
 }
 
 function remarks({ simulated, reason, gpus, problems }: NodeView): string {
@@ -83,9 +93,10 @@ function renderGpus(gpus: GpuView[]): string {
       GPU: (gpu) => gpu.id,
       MODEL: (gpu) => gpu.model,
       STATE: (gpu) => gpu.state + (gpu.reason ? ` (${gpu.reason})` : ''),
-      BOOKED: (gpu) => `${decimal(gpu.bookedShare * 100, 1)}%`,
       MEMORY: (gpu) => size(gpu.memory),
       FREE: (gpu) => size(gpu.free),
+      BOOKED: (gpu) => `${decimal(gpu.bookedShare * 100, 1)}%${gpu.booked ? ` (${formatBytes(gpu.booked)})` : ''}`,
+      MEASURED: (gpu) => size(gpu.measured),
       FOREIGN: (gpu) => size(gpu.foreign)?.concat(gpu.foreignEstimated ? ' (estimate)' : ''),
       HOLDERS: (gpu) => gpu.holders.length,
       UUID: (gpu) => gpu.uuid,
