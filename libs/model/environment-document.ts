@@ -77,7 +77,8 @@ export const environmentDocument = environmentFields.transform((written, context
   const selector = { nodeLabels: nodes?.labels ?? {}, nodeNames: nodes?.names ?? [] };
   const rules = readTier(written, context, []);
   const environment: Environment = { id, description, ...selector, rules, weight, maxPriority, prices };
-  if (free) environment.free = readTier(free, context, ['free']);
+  // Leaving the tier's list out must not open a restricted environment to everyone.
+  if (free) environment.free = readTier({ ...free, access: free.access ?? rules.access }, context, ['free']);
   if (perPrincipal) {
     const { resources: amounts = {}, ...jobs } = perPrincipal;
     environment.perPrincipal = { ...jobs, amounts };

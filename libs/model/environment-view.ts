@@ -108,7 +108,7 @@ export function presentDefinition(environment: Environment): EnvironmentDefiniti
     ...(weight !== 1 && { weight }),
     ...(maxPriority !== 0 && { maxPriority }),
     ...(filled(prices) && { prices }),
-    ...(free && { free: presentTier(free) }),
+    ...(free && { free: { ...presentTier(free), ...(filled(environment.rules.access) && { access: free.access }) } }),
   };
   if (perPrincipal) {
     const { amounts, ...jobs } = perPrincipal;

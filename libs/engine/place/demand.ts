@@ -64,8 +64,9 @@ export function checkAccess(actor: Principal, request: Request, environment: Env
   if (actor.environments.length > 0 && !actor.environments.includes(id)) {
     return forbid('access', `The token of ${actor.name} is for ${actor.environments.join(', ')}, not for ${id}.`);
   }
-  const barring = terms.tiers.find(({ access }) => access.length > 0 && !access.includes(actor.name));
-  if (barring) return forbid('access', `${actor.name} is not on the access list of ${nameOf(barring)}.`);
+  const { access } = terms.tiers.at(-1)!;
+  if (access.length > 0 && !access.includes(actor.name))
+    return forbid('access', `${actor.name} is not on the access list of ${terms.name}.`);
   if (request.command && !actor.exec) return forbid('exec', `A command needs a token made with --exec.`);
   return undefined;
 }

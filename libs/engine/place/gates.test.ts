@@ -167,7 +167,8 @@ describe('access', () => {
       'to a closed environment is no one': [{ closed: true, access: ['ann'] }, CPU, ''],
       'of the free tier holds for free requests': [tier({ access: ['bob'] }), free, 'admin bob'],
       'of the free tier does not hold for others': [tier({ closed: true }), CPU, 'admin ann bob'],
-      'of the environment holds for its free tier too': [{ access: ['ann'], ...tier() }, free, 'admin ann'],
+      'of the environment holds for a free tier without one': [{ access: ['ann'], ...tier() }, free, 'admin ann'],
+      'of the free tier can be wider': [{ access: ['ann'], ...tier({ access: [] }) }, free, 'admin ann bob'],
     }),
   )('%s', (_, [rules, request, allowed]) => {
     const names = ['admin', 'ann', 'bob'];
@@ -178,7 +179,7 @@ describe('access', () => {
   test('is checked before any other rule, and names the list that bars', () => {
     expect(rigWith({ access: ['ann'], ...tier() }).refusal({ ...free, priority: 9 }, 'bob')).toMatchObject({
       code: 'forbidden',
-      message: 'bob is not on the access list of environment default.',
+      message: 'bob is not on the access list of the free tier of environment default.',
     });
   });
 

@@ -22,9 +22,7 @@ export function convertEnvironment(
   const disabled = isMapping(written.features) && written.features.computeJobs === false;
   if (disabled) remarks.at('features').warn('compute jobs are switched off, so the environment is closed');
   if (free) remarks.at('free').known(free, ocean.tier);
-  if (free && (rules.access ?? rules.closed)) {
-    remarks.at('free').warn("in Berth the environment's access restriction holds for its free tier too");
-  }
+  if (free && rules.closed) remarks.at('free').warn('in Berth a closed environment closes its free tier too');
   return {
     description,
     // An environment that lists nothing may claim everything in Berth, and no device in Ocean.
@@ -33,7 +31,11 @@ export function convertEnvironment(
     ...(disabled && { closed: true }),
     prices: convertFees(fees ?? {}, remarks.at('fees')),
     ...(free && {
-      free: { ...convertTier(free, pool, remarks.at('free')), maxJobs: free.maxJobs ?? DEFAULT_FREE_JOBS },
+      free: {
+        ...(rules.access && { access: [] }),
+        ...convertTier(free, pool, remarks.at('free')),
+        maxJobs: free.maxJobs ?? DEFAULT_FREE_JOBS,
+      },
     }),
   };
 }
