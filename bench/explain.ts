@@ -17,8 +17,8 @@ import {
 } from '../libs/model/index.js';
 
 const FLEET_SIZES = [1000, 10_000];
-const NEW_SHAPES = 7;
-const REPEATS = 50;
+const NEW_SHAPES = 5;
+const REPEATS = 21;
 const MODELS = ['NVIDIA A100-SXM4', 'NVIDIA H100 PCIe', 'NVIDIA A10', 'Tesla T4'];
 const ADMIN = actorNamed();
 const cuda = { runtimes: [{ name: 'cuda', versionRange: '>=12.4' }], labels: { zone: 'z1' } };

@@ -204,8 +204,19 @@ export function decide({ fleet, environments, live }, request) {
   const least = { ...amounts, cpu: Math.max(request.amounts.cpu ?? 0, terms.allows('cpu') ? terms.min('cpu') : 0) };
   const overQuota =
     now.some(({ ways }) => ways.length > 0) ||
-    !withinCeilings({ ...least, gpu: gpu && gpu.count * (gpu.share || 1) }, request, environment, billed);
+    !withinCeilings(
+      { ...least, gpu: gpu && gpu.count * Math.max(gpu.share, leastShare(fleet, gpu)) },
+      request,
+      environment,
+      billed,
+    );
   return overQuota ? { code: 'over_quota' } : { code: 'no_capacity', reasons };
+}
+
+/** What a slice in bytes counts as on the largest GPU there is. */
+function leastShare(fleet, { vram = 0 }) {
+  const largest = Math.max(...fleet.flatMap((node) => node.gpus.map(() => (node.unified ? node.ram : node.vram))));
+  return Math.ceil((vram * 1000) / largest);
 }
 
 function emptiest(verdicts) {

@@ -6,6 +6,25 @@ import type { Part } from './part.js';
 
 type Filter = (required: Requirements, hardware: Hardware) => Miss[];
 
+const MOST_REMEMBERED = 4096;
+
+/** A fleet has few versions and models however many nodes it has, and reading one is slow. */
+function remembered(test: (has: string, wanted: string) => boolean): typeof test {
+  const answers = new Map<string, boolean>();
+  return (has, wanted) => {
+    // Neither can hold a control character.
+    const key = `${has}\n${wanted}`;
+    let answer = answers.get(key);
+    if (answer !== undefined) return answer;
+    if (answers.size >= MOST_REMEMBERED) answers.clear();
+    answers.set(key, (answer = test(has, wanted)));
+    return answer;
+  };
+}
+
+const isInRange = remembered(satisfies);
+const isModel = remembered(modelMatches);
+
 function anyOf(reason: string, wanted: string[], actual: string, canonical: (name: string) => string): Miss[] {
   if (wanted.length === 0 || wanted.some((name) => canonical(name) === canonical(actual))) return [];
   return [miss(reason, () => `needs ${wanted.join(' or ')}, is ${actual || 'unknown'}`)];
@@ -19,7 +38,7 @@ function allOf(reason: string, wanted: string[], actual: string[]): Miss[] {
 const runtimes: Filter = (required, { spec }) =>
   required.runtimes.flatMap(({ name, versionRange }) => {
     const version = Object.hasOwn(spec.runtimes, name) ? spec.runtimes[name] : undefined;
-    if (version !== undefined && (!versionRange || satisfies(version, versionRange))) return [];
+    if (version !== undefined && (!versionRange || isInRange(version, versionRange))) return [];
     return miss('runtime', () => `needs ${`${name} ${versionRange}`.trim()}, has ${version ?? 'none'}`);
   });
 
@@ -49,10 +68,10 @@ const FILTERS: readonly Filter[] = [
 /** Why a device can never serve this part, if so. */
 function unsuitable(gpu: GpuKind, { gpu: ask, required, terms, exhausted }: Part): string {
   if (!isFrom(gpu, required?.gpuVendor ?? '')) return 'of another vendor';
-  if (ask?.models.length && !ask.models.some((model) => modelMatches(gpu.model, model))) {
+  if (ask?.models.length && !ask.models.some((model) => isModel(gpu.model, model))) {
     return `of model ${gpu.model || 'unknown'}`;
   }
-  if (ask?.minComputeCapability && !satisfies(gpu.computeCapability, `>=${ask.minComputeCapability}`)) {
+  if (ask?.minComputeCapability && !isInRange(gpu.computeCapability, `>=${ask.minComputeCapability}`)) {
     return `of compute capability ${gpu.computeCapability || 'unknown'}`;
   }
   if (!terms.allows(gpu.id, 'gpu')) return `not listed in ${terms.name}`;

@@ -4,6 +4,7 @@ import type { Packing } from '../settings.js';
 import type { Hardware } from '../state/hardware.js';
 import type { Vacancy } from '../state/vacancy.js';
 import { checkAmounts, checkNode } from './capacity.js';
+import { otherChoices } from './choices.js';
 import { type Match, matchHardware } from './filters.js';
 import { areLinked, claimGpu, linkGroups, namedGpus, preferLinks, tooFewGpus } from './gpus.js';
 import type { Miss } from './miss.js';
@@ -11,8 +12,6 @@ import { bytesOf, splitModel } from './model-split.js';
 import type { GpuPick, Part, Plan } from './part.js';
 import { sizeAmounts } from './sizing.js';
 
-/** When devices have constraints of their own, one choice can fail where another fits. */
-const CHOICES_TRIED = 256;
 const MOST_SLOTS = 1e6;
 const NO_TYPES: Record<string, string> = Object.freeze({});
 
@@ -126,14 +125,10 @@ export class Fitter {
     const best = settled.concat(this.#choose(preferLinks(open, count, vacancy), count, vacancy));
     const { hardware } = vacancy;
     if (!hardware.hasBounds && !this.part.terms.hasBounds) return [best];
-    const { linked } = this.part.gpu ?? {};
+    const { part } = this;
     return (function* () {
       yield best;
-      let tried = 0;
-      for (const choice of combinations(open, count)) {
-        if (++tried > CHOICES_TRIED) return;
-        if (!linked || areLinked(choice, vacancy)) yield [...settled, ...choice];
-      }
+      for (const choice of otherChoices(open, count, part, vacancy)) yield [...settled, ...choice];
     })();
   }
 
@@ -209,11 +204,4 @@ export class Fitter {
 function typesOf(amounts: Amounts, { resources }: Hardware): Record<string, string> {
   const types = Object.keys(amounts).map((id) => [id, resources.get(id)?.type ?? id] as const);
   return Object.fromEntries(types.filter(([id, type]) => id !== type));
-}
-
-function* combinations<T>(items: readonly T[], count: number): Generator<T[]> {
-  if (count === 0) return yield [];
-  for (let first = 0; first + count <= items.length; first++) {
-    for (const rest of combinations(items.slice(first + 1), count - 1)) yield [items[first]!, ...rest];
-  }
 }

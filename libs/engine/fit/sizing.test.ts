@@ -116,6 +116,11 @@ describe('a constraint', () => {
       { gpu: 2 },
       { gpu: 2, ram: 12 * GIB },
     ],
+    'sets no max if one of the devices has none': [
+      [needs('gpu0', ramOf(8, 8)), { id: 'gpu1' }],
+      take({ ram: '99GiB' }, { gpu: 2 }),
+      { gpu: 2, ram: 99 * GIB },
+    ],
     'of each type must hold, and they do not add up': [
       [needs('gpu', ramOf(8)), needs('cpu', ramOf(2))],
       take({ cpu: 3 }, { gpu: 1 }),
@@ -151,6 +156,18 @@ describe('a constraint', () => {
   test('of one GPU does not keep a request from another that needs less', () => {
     const gpus = [configured(needs('gpu0', ramOf(32))), configured(needs('gpu1', ramOf(8)))];
     expect(new Rig({ n: { gpus, ram: '16GiB' } }).reserve({ gpu: 1 }).members[0].gpus).toMatchObject([{ id: 'gpu1' }]);
+  });
+
+  test('is met by the one choice among many GPUs that can meet it', () => {
+    const gpus = Array.from({ length: 16 }, (_, at) => configured(needs(`gpu${at}`, ramOf(at < 8 ? 3 : 2))));
+    const { members } = new Rig({ n: { gpus, ram: '16GiB' } }).reserve({ gpu: 8 });
+    expect(members[0].gpus.map(({ index }) => index)).toEqual([8, 9, 10, 11, 12, 13, 14, 15]);
+  });
+
+  test('is tried on a GPU of another size, where a slice counts as less', () => {
+    const gpus = [{ memoryBytes: 20 * GIB }, {}];
+    const rig = new Rig({ n: { gpus, ram: '2GiB' } }, [{ id: 'default', resources: gpuNeedsRam }]);
+    expect(rig.reserve({ gpu: { vram: '20GiB' } }).members[0].resources).toEqual({ gpu: 0.25, ram: 2 * GIB });
   });
 
   test('gives the same result in any order of entries', () => {

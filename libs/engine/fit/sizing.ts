@@ -19,6 +19,8 @@ interface Limit {
   min: number;
   max: number;
   source: string;
+  /** How many of the source's devices carry it. */
+  devices: number;
 }
 
 /** Ids go before types, so that a type counts them and the order in which they were written changes nothing. */
@@ -82,27 +84,29 @@ function constraintLimits(
   part: Part,
   { hardware }: Vacancy,
 ): Map<string, Limit[]> {
-  const taken: { id: string; type: string; units: number; pool?: Bounds }[] = [];
-  for (const { id, shareMilli, position } of gpus) {
-    taken.push({ id, type: 'gpu', units: shareMilli / MILLI, pool: hardware.gpus[position]?.bounds });
-  }
-  for (const [id, amount] of Object.entries(amounts)) {
-    const resource = hardware.resources.get(id);
-    taken.push({ id, type: resource?.type ?? id, units: amount / unitOf(id), pool: resource?.bounds });
-  }
   const limits = new Map<string, Limit[]>();
-  for (const source of new Set(taken.map(({ type }) => type))) {
-    const devices = taken
-      .filter(({ type }) => type === source)
-      .map(({ id, units, pool }) => ({ units, items: part.terms.constraints(id, source, pool)?.items ?? [] }));
-    for (const target of new Set(devices.flatMap(({ items }) => items.map(({ id }) => id)))) {
-      const limit = { min: 0, max: 0, source };
-      for (const { units, items } of devices) {
-        const { min = 0, max = Infinity } = items.find(({ id }) => id === target) ?? {};
-        limit.min += min * units;
-        limit.max += max * units;
-      }
-      limits.set(target, [...(limits.get(target) ?? []), { ...limit, min: Math.ceil(limit.min - 1e-3) }]);
+  const devices = new Map<string, number>();
+  const add = (id: string, source: string, units: number, pool?: Bounds): void => {
+    devices.set(source, (devices.get(source) ?? 0) + 1);
+    for (const { id: target, min = 0, max = Infinity } of part.terms.constraints(id, source, pool)?.items ?? []) {
+      const all = limits.get(target) ?? [];
+      let limit = all.find((one) => one.source === source);
+      if (!limit) limits.set(target, [...all, (limit = { min: 0, max: 0, source, devices: 0 })]);
+      limit.min += min * units;
+      limit.max += max * units;
+      limit.devices++;
+    }
+  };
+  for (const { id, shareMilli, position } of gpus) add(id, 'gpu', shareMilli / MILLI, hardware.gpus[position]?.bounds);
+  for (const id in amounts) {
+    const resource = hardware.resources.get(id);
+    add(id, resource?.type ?? id, (amounts[id] ?? 0) / unitOf(id), resource?.bounds);
+  }
+  for (const all of limits.values()) {
+    for (const limit of all) {
+      limit.min = Math.ceil(limit.min - 1e-3);
+      // A device without the constraint allows any amount.
+      if (limit.devices < (devices.get(limit.source) ?? 0)) limit.max = Infinity;
     }
   }
   return limits;
@@ -130,18 +134,19 @@ function applyConstraints(
   const isGpu = (name: string): boolean => name === 'gpu' || vacancy.hardware.gpus.some(({ id }) => id === name);
   const taken = (name: string): number => takenOf(name, amounts, gpus, vacancy);
   const before = misses.length;
+  let limits = constraintLimits(amounts, gpus, part, vacancy);
   for (let round = 0, settled = false; !settled && round < ROUNDS && misses.length === before; round++) {
     settled = true;
-    const limits = constraintLimits(amounts, gpus, part, vacancy);
     for (const target of idsFirst(limits.keys(), vacancy)) {
       const min = Math.max(...limits.get(target)!.map((limit) => limit.min));
       if (taken(target) >= min || isGpu(target) || !Number.isSafeInteger(min)) continue;
       takeAtLeast(amounts, target, min, part, vacancy, misses);
       settled = false;
     }
+    if (!settled) limits = constraintLimits(amounts, gpus, part, vacancy);
   }
   if (misses.length > before) return;
-  for (const [resource, all] of constraintLimits(amounts, gpus, part, vacancy)) {
+  for (const [resource, all] of limits) {
     const needed = taken(resource);
     for (const { min, max, source } of all) {
       if (needed >= min && needed <= max + 1e-3) continue;

@@ -1,4 +1,5 @@
 import { BASE_RESOURCES, type Bounds, type Environment, type ResourceReference, type Tier } from '../../model/index.js';
+import { constrainedBy } from '../state/hardware.js';
 
 const find = (tier: Tier | undefined, id: string): ResourceReference | undefined =>
   tier?.resources.find((reference) => reference.id === id);
@@ -9,6 +10,8 @@ export class Terms {
   readonly #free?: Tier;
   /** Whether it has a min, a max or a constraint anywhere. */
   readonly hasBounds: boolean;
+  /** What its constraints name. */
+  readonly constrained: ReadonlySet<string>;
 
   constructor(
     readonly environment: Environment,
@@ -16,6 +19,7 @@ export class Terms {
   ) {
     this.#free = free ? environment.free : undefined;
     this.tiers = this.#free ? [environment.rules, this.#free] : [environment.rules];
+    this.constrained = constrainedBy(this.tiers.flatMap(({ resources }) => resources));
     this.hasBounds = this.tiers.some(({ resources }) =>
       resources.some(({ bounds }) => (bounds.min ?? bounds.max ?? bounds.constraints) !== undefined),
     );

@@ -27,6 +27,7 @@ export interface Demand {
   request: Request;
   principal: string;
   environment: EnvironmentState;
+  fleet: Fleet;
   terms: Terms;
   /** What each member needs. For a model, all but the model. */
   part: Part;
@@ -190,6 +191,7 @@ export function resolveDemand(
     request,
     principal,
     environment,
+    fleet: state.fleet,
     terms,
     part,
     durationMs,

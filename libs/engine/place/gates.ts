@@ -1,5 +1,5 @@
 // The first gate: an environment's ceilings across the cluster. A new kind of ceiling is a new entry in ceilingsOf.
-import { type Amounts, BASE_RESOURCES, formatAmount, plural, type Tier } from '../../model/index.js';
+import { type Amounts, BASE_RESOURCES, formatAmount, MILLI, plural, type Tier } from '../../model/index.js';
 import { amountOf, type Miss } from '../fit/miss.js';
 import type { Account, Charge } from '../state/account.js';
 import type { Demand } from './demand.js';
@@ -61,6 +61,12 @@ function ceilingsOf({ environment, terms, principal, request }: Demand): Ceiling
   return ceilings;
 }
 
+/** A slice in bytes counts at least as it would on the fleet's largest GPU. That spares a spent quota a search. */
+function leastSliceMilli({ part: { gpu }, fleet, request }: Demand): number {
+  if (!gpu?.vramBytes || gpu.vramBytes > fleet.largestGpuBytes) return 0;
+  return request.members * gpu.count * Math.ceil((gpu.vramBytes * MILLI) / fleet.largestGpuBytes);
+}
+
 /** The first ceiling that `charge` would break. */
 export function checkGates(
   demand: Demand,
@@ -78,7 +84,9 @@ export function checkGates(
       return { reason: `${prefix}max_jobs`, needed: 1, available: Math.max(0, maxJobs - jobs), describe };
     }
     for (const resource in totals) {
-      const [needed = 0, total = 0] = [charge.amounts[resource], totals[resource]];
+      const least = resource === 'gpu' && charge === demand.least ? leastSliceMilli(demand) : 0;
+      const needed = Math.max(least, charge.amounts[resource] ?? 0);
+      const total = totals[resource] ?? 0;
       const available = Math.max(0, total - counted.reduce((sum, other) => sum + (other.amounts[resource] ?? 0), 0));
       if (needed <= available) continue;
       const describe = (): string => {

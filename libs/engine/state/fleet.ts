@@ -17,6 +17,7 @@ export class Fleet {
   size = 0;
   /** Rises when a kind of hardware comes or goes. */
   hardwareVersion = 0;
+  #largestGpu = { hardwareVersion: 0, bytes: 0 };
   readonly #hardware = new Map<string, Hardware>();
   readonly #byName = new Map<string, KnownNode[]>();
 
@@ -24,6 +25,16 @@ export class Fleet {
 
   get hardware(): Iterable<Hardware> {
     return this.#hardware.values();
+  }
+
+  get largestGpuBytes(): number {
+    const { hardwareVersion } = this;
+    if (this.#largestGpu.hardwareVersion !== hardwareVersion) {
+      let bytes = 0;
+      for (const { gpus } of this.hardware) for (const { memoryBytes } of gpus) bytes = Math.max(bytes, memoryBytes);
+      this.#largestGpu = { hardwareVersion, bytes };
+    }
+    return this.#largestGpu.bytes;
   }
 
   *known(): Generator<KnownNode> {

@@ -1,5 +1,6 @@
 import {
   type Amounts,
+  type Bounds,
   canonicalJson,
   type Gpu,
   MILLI,
@@ -19,6 +20,8 @@ export class Hardware {
   /** The part of each GPU's memory that may be booked. */
   readonly budgetFraction: number;
   readonly hasBounds: boolean;
+  /** What the pool's constraints name. */
+  readonly constrained: ReadonlySet<string>;
   readonly hasLinks: boolean;
   readonly hasUnified: boolean;
   users = 0;
@@ -39,6 +42,7 @@ export class Hardware {
     this.budgetFraction =
       'fraction' in budget ? budget.fraction : memoryBytes ? Math.min(1, budget.bytes / memoryBytes) : 1;
     this.hasBounds = [...spec.resources, ...spec.gpus].some(({ bounds }) => bounds !== undefined);
+    this.constrained = constrainedBy([...spec.resources, ...spec.gpus]);
     this.hasLinks = spec.gpus.some(({ linkGroup }) => linkGroup !== '');
     this.hasUnified = spec.gpus.some(({ unified, memoryBytes }) => unified && memoryBytes > 0);
   }
@@ -53,6 +57,9 @@ export class Hardware {
     return Math.min(gpu.memoryBytes, Math.floor(gpu.memoryBytes * this.budgetFraction + 1e-3));
   }
 }
+
+export const constrainedBy = (resources: readonly { bounds?: Bounds }[]): Set<string> =>
+  new Set(resources.flatMap(({ bounds }) => bounds?.constraints?.items.map(({ id }) => id) ?? []));
 
 const portCount = ({ firstPort, lastPort }: NodeSpec): number =>
   firstPort ? Math.max(0, lastPort - firstPort + 1) : 0;

@@ -1,0 +1,40 @@
+// When devices differ in size or in their constraints, one choice of them can fail where another fits.
+import type { Vacancy } from '../state/vacancy.js';
+import { areLinked } from './gpus.js';
+import type { GpuPick, Part } from './part.js';
+
+const CHOICES_TRIED = 256;
+
+/** Every way to take `count` from groups whose members are interchangeable. */
+function* combinations<T>([group, ...others]: readonly T[][], count: number): Generator<T[]> {
+  if (count === 0) return yield [];
+  if (!group) return;
+  const least = Math.max(0, count - others.reduce((sum, other) => sum + other.length, 0));
+  for (let taken = Math.min(count, group.length); taken >= least; taken--) {
+    for (const rest of combinations(others, count - taken)) yield [...group.slice(0, taken), ...rest];
+  }
+}
+
+/** Choices of `count` picks that rules could tell apart. There are none if all picks are alike. */
+export function* otherChoices(
+  picks: readonly GpuPick[],
+  count: number,
+  { terms, gpu }: Part,
+  vacancy: Vacancy,
+): Generator<GpuPick[]> {
+  const { hardware } = vacancy;
+  const groups = new Map<string, GpuPick[]>();
+  for (const pick of picks) {
+    const { id, unified, linkGroup, bounds } = hardware.gpus[pick.position]!;
+    const isTarget = terms.constrained.has(id) || hardware.constrained.has(id);
+    const constraints = terms.constraints(id, 'gpu', bounds);
+    const key = JSON.stringify([pick.shareMilli, unified, gpu?.linked && linkGroup, isTarget && id, constraints]);
+    groups.set(key, [...(groups.get(key) ?? []), pick]);
+  }
+  if (groups.size < 2) return;
+  let tried = 0;
+  for (const choice of combinations([...groups.values()], count)) {
+    if (++tried > CHOICES_TRIED) return;
+    if (!gpu?.linked || areLinked(choice, vacancy)) yield choice;
+  }
+}
