@@ -30,11 +30,11 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; max-width: 62rem; m
 h2 { font-size: 1.15rem; margin: 2rem 0 .5rem }
 figure { margin: 0 }
 .table { overflow-x: auto; margin: 1rem 0 }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
-th, td { text-align: left; vertical-align: top; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid #e5e7eb }
-th { color: #4b5563; font-weight: 600 }
-th:first-child { width: 12rem }
-th, td:not(:last-child) { white-space: nowrap }`;
+.table table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
+.table :is(th, td) { text-align: left; vertical-align: top; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid #e5e7eb }
+.table th { color: #4b5563; font-weight: 600 }
+.table th:first-child { width: 12rem }
+.table :is(th, td:not(:last-child)) { white-space: nowrap }`;
 
 const DRAW = `
 for (const figure of document.querySelectorAll('figure')) {
