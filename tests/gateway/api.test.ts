@@ -161,6 +161,20 @@ describe('events', () => {
     expect(await send('GET /v1/events', undefined, { 'last-event-id': 'x' })).toMatchObject(refusal(400, 'invalid'));
   });
 
+  test('a position that the stream does not have is refused, not skipped', async () => {
+    const headers = { 'last-event-id': String(Number.MAX_SAFE_INTEGER) };
+    expect(await send('GET /v1/events', undefined, headers)).toMatchObject(refusal(410, 'events_gone'));
+  });
+
+  test('one token gets 64 streams, and another once it closes one', async () => {
+    const open = () => send('GET /v1/events?fromNow=true', undefined, { token: client });
+    const streams = await Promise.all(Array.from({ length: 64 }, open));
+    expect(await open()).toMatchObject(refusal(429, 'overloaded'));
+    await streams.pop().body.cancel();
+    await expect.poll(async () => streams[streams.push(await open()) - 1].status).toBe(200);
+    await Promise.all(streams.map(({ body }) => body.cancel?.()));
+  });
+
   test('a reader that takes nothing is dropped', async () => {
     const metric = async (name) =>
       Number(new RegExp(`^berth_gateway_${name} (.*)`, 'm').exec(await get('/metrics'))[1]);
@@ -295,4 +309,12 @@ describe('examples', () => {
 test('the tests above have checked a real answer of every operation in the OpenAPI document', async () => {
   for (const path of ['/healthz', '/readyz', '/openapi.json']) await get(path);
   expect([...api.unused]).toEqual([]);
+});
+
+test('metrics are still served while the allocator cannot answer', async () => {
+  const scrape = () => send('GET /metrics', undefined, { token: viewer });
+  await scrape();
+  process.kill(up.redisPid, 'SIGSTOP');
+  const { status } = await scrape().finally(() => process.kill(up.redisPid, 'SIGCONT'));
+  expect(status).toBe(200);
 });

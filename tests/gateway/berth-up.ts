@@ -48,6 +48,7 @@ export async function berthUp(flags: string[] = [], cli = BUILT_CLI) {
   return {
     url: context.httpUrl,
     token: context.token,
+    redisPid: context.pids.redis,
     admin,
     run,
     stop,

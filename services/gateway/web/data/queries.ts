@@ -5,10 +5,9 @@ import { credentials } from './token.js';
 
 /** Readings are not events, so they are fetched as often as agents send them. */
 const POLL_MS = 5000;
-const LEAST_GAP_MS = 500;
-/** A query rests this many times as long as it took, so that open dashboards do not load a large cluster. */
-const REST_FACTOR = 8;
-const LONGEST_REST_MS = 20_000;
+const LEAST_REST_MS = 500;
+/** A long list rests longer between fetches, so that open dashboards do not load a large cluster. */
+const REST_PER_ITEM_MS = 4;
 
 // A browser that believes itself offline can still reach this machine.
 export const queries = new QueryClient({
@@ -16,38 +15,41 @@ export const queries = new QueryClient({
 });
 credentials.subscribe(() => queries.clear());
 
+function restMs(data: object | undefined): number {
+  const items: unknown = data && 'items' in data ? data.items : data;
+  return Math.max(LEAST_REST_MS, Array.isArray(items) ? items.length * REST_PER_ITEM_MS : 0);
+}
+
 /** Fetches now, again soon after any event, and at intervals. `key` must name everything that `fetch` depends on. */
-export function useLive<T>(key: readonly unknown[], fetch: (signal: AbortSignal) => Promise<T>): UseQueryResult<T> {
+export function useLive<T extends object>(
+  key: readonly unknown[],
+  fetch: (signal: AbortSignal) => Promise<T>,
+): UseQueryResult<T> {
   const { feed } = useSession();
-  const pace = useRef({ restMs: LEAST_GAP_MS, doneMs: 0 });
   const query = useQuery({
     queryKey: key,
-    queryFn: async ({ signal }) => {
-      const startMs = performance.now();
-      const data = await fetch(signal);
-      const doneMs = performance.now();
-      const restMs = Math.min(LONGEST_REST_MS, Math.max(LEAST_GAP_MS, REST_FACTOR * (doneMs - startMs)));
-      pace.current = { restMs, doneMs };
-      return data;
-    },
-    staleTime: LEAST_GAP_MS,
-    refetchInterval: () => Math.max(POLL_MS, pace.current.restMs),
+    queryFn: ({ signal }) => fetch(signal),
+    staleTime: LEAST_REST_MS,
+    refetchInterval: ({ state }) => Math.max(POLL_MS, restMs(state.data)),
   });
 
-  const { refetch } = query;
+  const queryKey = useRef(key);
+  queryKey.current = key;
   useEffect(() => {
     let timer: ReturnType<typeof setTimeout> | undefined;
-    const refresh = (): void => {
-      timer = undefined;
-      void refetch({ cancelRefetch: false });
+    const refreshWhenRested = (): void => {
+      const state = queries.getQueryState<T>(queryKey.current);
+      // A fetch that is under way may have been answered before the event.
+      const busy = !state || state.fetchStatus !== 'idle';
+      const waitMs = busy ? LEAST_REST_MS : state.dataUpdatedAt + restMs(state.data) - Date.now();
+      timer = waitMs > 0 ? setTimeout(refreshWhenRested, waitMs) : undefined;
+      if (!timer) void queries.refetchQueries({ queryKey: queryKey.current, exact: true });
     };
-    const stop = feed.listen(() => {
-      timer ??= setTimeout(refresh, pace.current.doneMs + pace.current.restMs - performance.now());
-    });
+    const stop = feed.listen(() => timer ?? refreshWhenRested());
     return () => {
       stop();
       clearTimeout(timer);
     };
-  }, [feed, refetch]);
+  }, [feed]);
   return query;
 }
