@@ -154,7 +154,8 @@ test(
       if (code !== 'invalid')
         unrefused.push(`${subject} ${code} ${Buffer.from(bytes.subarray(0, 200)).toString('hex')}`);
     };
-    for (let sent = 0; sent < MESSAGES; sent += targets.length) await Promise.all(targets.map(send));
+    const wave = Array(20).fill(targets).flat();
+    for (let sent = 0; sent < MESSAGES; sent += wave.length) await Promise.all(wave.map(send));
 
     expect(unrefused).toEqual([]);
     await expectCleanAudit(cluster);

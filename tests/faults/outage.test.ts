@@ -55,6 +55,18 @@ test('no node or lease of thousands is lost when NATS stops, and then the regist
   await expectCleanAudit(cluster);
 });
 
+test('a lease that was due while there was no leader starts afresh under the next', async () => {
+  const cluster = await breakableCluster();
+  await cluster.addNodes([gpuNode('a', 1)]);
+  const { id, expiresAt } = await cluster.admin.reserve({ gpu: 1, ttl: '3s' });
+  await cluster.services.allocator.stop();
+  await expect.poll(() => Date.now()).toBeGreaterThan(Date.parse(expiresAt));
+  const takeoverMs = Date.now();
+  await cluster.startService('allocator');
+  const now = await persist(() => cluster.admin.show(id));
+  expect(Date.parse(now.expiresAt)).toBeGreaterThanOrEqual(takeoverMs + 3000);
+});
+
 test('a stall of NATS that is too short for a takeover is not held against a lease or a node', async () => {
   const settings = { leaderLease: '1m', heartbeat: '100ms', missedHeartbeats: 10 };
   const cluster = await breakableCluster({ settings });

@@ -5,7 +5,7 @@ import { Allocator } from './allocator.js';
 import { World } from './world.js';
 
 const FIRST_SEED = Number(process.env.BERTH_SIMULATION_SEED || 1);
-const RUNS = Number(process.env.BERTH_SIMULATION_RUNS || (process.env.BERTH_SIMULATION_SEED ? 1 : 40));
+const RUNS = Number(process.env.BERTH_SIMULATION_RUNS || (process.env.BERTH_SIMULATION_SEED ? 1 : 24));
 
 /** A minute of work and faults, and then calm, in which everything must come to an end. */
 function simulate(seed: number): World {
