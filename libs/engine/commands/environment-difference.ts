@@ -10,7 +10,7 @@ interface Leaf {
 const EMPTY: Leaf = { exact: '{}', shown: '{}' };
 
 /** Every value of a definition by its path. An entry with an id goes under that, so that their order is no difference. */
-function* leaves(value: unknown, path: string[]): Generator<[string, Leaf]> {
+function* leaves(value: unknown, path: string[]): Generator<[string, Leaf], void, void> {
   if (typeof value !== 'object' || value === null || (Array.isArray(value) && !value.some(hasId))) {
     const plain = Array.isArray(value) ? `[${value.join(', ')}]` : String(value);
     const sized = typeof value === 'number' && path[0] !== 'prices' && path.slice(-2).some(isBytes);

@@ -6,7 +6,7 @@ import type { GpuPick, Part } from './part.js';
 const CHOICES_TRIED = 256;
 
 /** Every way to take `count` from groups whose members are interchangeable. */
-function* combinations<T>([group, ...others]: readonly T[][], count: number): Generator<T[]> {
+function* combinations<T>([group, ...others]: readonly T[][], count: number): Generator<T[], void, void> {
   if (count === 0) return yield [];
   if (!group) return;
   const least = Math.max(0, count - others.reduce((sum, other) => sum + other.length, 0));
