@@ -1,5 +1,4 @@
 #!/usr/bin/env node
-import { delayOptimisation } from '../libs/runtime/compiler.js';
 import { type Commands, runProgram } from './program.js';
 
 /** In the order of `--help`. Only the module of the command that was named is loaded. */
@@ -38,5 +37,4 @@ const COMMANDS: Commands = {
   restore: () => import('./commands/backup.js'),
 };
 
-delayOptimisation();
 await runProgram(COMMANDS, process.argv.slice(2));
