@@ -9,6 +9,8 @@ import type { Access } from './access.js';
 import type { Teardown } from './teardown.js';
 
 const POLL_MS = 20;
+/** A node is given no work while a stray command is still stopping there, and the cluster need not wait for that. */
+const ADMISSION_MS = 30_000;
 
 export interface LocalNodes {
   nodeIds: string[];
@@ -47,8 +49,9 @@ export async function startLocalNodes(plan: LocalPlan, teardown: Teardown): Prom
 /** Resolves once they can be given work. Whoever runs `berth up` is the admin, so they need no one's approval. */
 export async function admitLocalNodes(berth: Berth, nodes: LocalNodes, signal: AbortSignal): Promise<void> {
   await nodes.ready;
+  const deadline = performance.now() + ADMISSION_MS;
   for (const id of nodes.nodeIds) {
-    for (;;) {
+    while (performance.now() < deadline) {
       const node = await berth.call('node', { id }).catch(() => undefined);
       if (node?.state === 'pending') await berth.call('approve', { id });
       else if (node?.synced && !['unreachable', 'offline'].includes(node.state)) break;

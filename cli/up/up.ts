@@ -1,6 +1,6 @@
 import { Registry } from 'prom-client';
 import { lockHome } from '../../infra/home-lock.js';
-import { DEFAULT_CLUSTER } from '../../libs/bus/index.js';
+import { DEFAULT_CLUSTER, EventStream } from '../../libs/bus/index.js';
 import { Berth } from '../../libs/client/berth.js';
 import { berthHome, type Context, withoutLogin } from '../../libs/client/context.js';
 import { BerthError } from '../../libs/model/index.js';
@@ -54,6 +54,8 @@ export async function up(flags: UpFlags): Promise<void> {
     await serveMetrics(config.server, metrics, teardown);
 
     const pressure = servers.nats || servers.redis ? diskPressure(home.dir, config.server.minFreeDisk) : undefined;
+    // Three services making the streams at once would trip over each other. They meet any fault again, and report it.
+    await EventStream.open(servers.bus, settings).catch(() => undefined);
     const services: RunningService[] = [];
     for (const name of SERVICES)
       services.push(await startService(name, { access, settings, log, metrics, pressure }, teardown));
@@ -131,6 +133,6 @@ function publishContext({ home, config, network, servers, httpUrl }: Running, te
     return context;
   };
   for (const server of [nats, redis]) server?.onRestart(publish);
-  users.onRotate = publish;
+  users.onReload = publish;
   return publish();
 }

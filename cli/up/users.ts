@@ -30,8 +30,8 @@ export class Users {
   #loaded = '';
   #running: Promise<unknown> = Promise.resolve();
   #next?: Promise<void>;
-  /** Called when the admin's token has been rotated, and the server has the new one. */
-  onRotate = (): void => undefined;
+  /** Called once the server has new users, among whom the admin may have a new token. */
+  onReload = (): void => undefined;
 
   constructor(
     private readonly home: ClusterHome,
@@ -82,12 +82,11 @@ export class Users {
   #sync(server: NatsServer): Promise<void> {
     this.#next ??= this.#running.then(async () => {
       this.#next = undefined;
-      const earlier = this.adminToken;
       const wanted = await this.#read();
       if (wanted === this.#loaded) return;
       await server.setUsers(natsUsers(this.home.cluster, this.#secrets, this.#stored));
       this.#loaded = wanted;
-      if (earlier !== this.adminToken) this.onRotate();
+      this.onReload();
     });
     this.#running = this.#next.catch(() => undefined);
     return this.#next;

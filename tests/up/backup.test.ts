@@ -6,6 +6,7 @@ import { beginRestore } from '../../libs/store/backup.js';
 import { Store } from '../../libs/store/index.js';
 import { cliWith } from '../cli/berth.js';
 import { gpuNode, startCluster } from '../support/cluster.js';
+import { startRedisCluster } from '../support/redis-cluster.js';
 import { createToken, home, SMALL, up } from './fixture.js';
 
 const ids = (reservations) => reservations.map(({ id }) => id).sort();
@@ -150,4 +151,26 @@ test('an interrupted restore keeps berth up from starting until it is run again'
   await expect(up({ home: dir })).rejects.toThrow('run `berth restore` again');
   await cliWith(first.env).value('restore', file);
   expect(ids(await (await (await up({ home: dir })).connect()).reservations())).toEqual([id]);
+});
+
+test('a backup moves one cluster onto Redis Cluster and back, and leaves its neighbour there alone', async () => {
+  const [source, file] = [await cluster(), backupFile()];
+  const shards = await startRedisCluster();
+  onTestFinished(() => shards.stop());
+  const redisUrl = `redis+cluster://${shards.nodes.map(({ port }) => `127.0.0.1:${port}`).join()}`;
+  const target = await cluster({ redisUrl });
+  const neighbour = await cluster({ redisUrl, servers: target.servers, name: 'site2' });
+  await Promise.all([source, neighbour].map((site) => site.addNodes([gpuNode('a', 2)])));
+  const [moved, untouched] = await Promise.all([source, neighbour].map(({ admin }) => admin.reserve({ gpu: 1 })));
+  await source.admin.release((await source.admin.reserve({ gpu: 1 })).id);
+  for (const [from, to] of [
+    [source, target],
+    [target, source],
+  ]) {
+    await from.berth.value('backup', file);
+    await to.berth.value('restore', file);
+    expect(ids(await to.admin.reservations())).toEqual([moved.id]);
+    expect(await to.admin.history()).toHaveLength(2);
+  }
+  expect(ids(await neighbour.admin.history())).toEqual([untouched.id]);
 });

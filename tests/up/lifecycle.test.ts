@@ -89,3 +89,10 @@ test('the demo has a queue, a two-node model and an offloaded one, room for more
   const real = await (await up({ home: dir })).connect();
   expect([real.cluster, await real.reservations(), (await real.nodes()).length]).toEqual(['default', [], 1]);
 });
+
+test('the config gives the local node and environments, and that node needs no approval', async () => {
+  const config = { node: { name: 'head', labels: { zone: 'a' } }, environments: [{ id: 'lab' }] };
+  const berth = await (await up({ config, args: ['--require-approval'] })).connect({ retryMs: 0 });
+  expect(await berth.nodes()).toMatchObject([{ name: 'head', state: 'online', labels: { zone: 'a' } }]);
+  expect(await berth.reserve({ environment: 'lab', resources: { cpu: 0.1 } })).toMatchObject({ state: 'active' });
+});
