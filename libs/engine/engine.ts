@@ -204,7 +204,7 @@ export class Engine {
   }
 
   liveReservations(): Reservation[] {
-    return this.#state.live.valuesArray().map(({ reservation }) => reservation);
+    return Array.from(this.#state.live.values(), ({ reservation }) => reservation);
   }
 
   /** Running and queued reservations, by environment. */

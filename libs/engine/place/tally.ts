@@ -41,11 +41,12 @@ export class Counts {
 
 interface Entry extends Verdict {
   nodeClass: NodeClass;
+  /** The class's, to order equals the same way whatever was asked before. */
+  key: string;
   counted: number;
 }
 
-const byDistance = (a: Entry, b: Entry): number =>
-  a.distance - b.distance || compareText(a.nodeClass.key, b.nodeClass.key);
+const byDistance = (a: Entry, b: Entry): number => a.distance - b.distance || compareText(a.key, b.key);
 
 /** A summary that is kept up to date from the log of classes, so that a refusal need not look at every node. */
 export class Tally extends Counts implements Summary {
@@ -101,7 +102,7 @@ export class Tally extends Counts implements Summary {
     if (!entry) {
       if (length === 0) return;
       const { reasons, distance } = verdictOf(this.fitter.assess(nodeClass.vacancy, nodeClass.labels));
-      this.#entries.set(nodeClass, (entry = { reasons, distance, nodeClass, counted: 0 }));
+      this.#entries.set(nodeClass, (entry = { reasons, distance, nodeClass, key: nodeClass.key, counted: 0 }));
       if (reasons.length > 0) this.#nearest.push(entry);
     }
     this.count(entry, length - entry.counted);

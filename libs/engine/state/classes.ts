@@ -1,11 +1,11 @@
-import { compareText } from '../../model/index.js';
+import { countWhile } from './by-id.js';
 import type { KnownNode, Node } from './node.js';
 import { type Vacancy, vacancyKey } from './vacancy.js';
 
 const LOG_LENGTH = 1 << 14;
 const WATCHED_LABELS = 256;
 
-/** Nodes that no request could tell apart, but by name. Once empty it is never used again. */
+/** Nodes that no request could tell apart, but by name. Once empty it is never used again, and only `nodes` and `since` may be read. */
 export interface NodeClass {
   readonly key: string;
   readonly vacancy: Vacancy;
@@ -102,7 +102,11 @@ export class NodeClasses {
     const nodeClass = this.#classOf.get(node);
     if (!nodeClass) return;
     nodeClass.nodes.splice(rank(nodeClass.nodes, node), 1);
-    if (nodeClass.nodes.length === 0) this.#classes.delete(nodeClass.key);
+    if (nodeClass.nodes.length === 0) {
+      this.#classes.delete(nodeClass.key);
+      // The log and the searches of rare shapes go on pointing at it, and would keep all of this alive.
+      Object.assign(nodeClass, { key: '', vacancy: undefined, labels: undefined });
+    }
     this.#classOf.delete(node);
     this.#record(nodeClass);
   }
@@ -113,12 +117,4 @@ export class NodeClasses {
 }
 
 /** How many of `nodes`, which are in falling order, have a higher id. */
-function rank(nodes: readonly Node[], { id }: Node): number {
-  let [low, high] = [0, nodes.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (compareText(nodes[middle]!.id, id) > 0) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
+const rank = (nodes: readonly Node[], { id }: Node): number => countWhile(nodes, (node) => node.id > id);

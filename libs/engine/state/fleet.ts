@@ -1,14 +1,14 @@
 import { addAmounts, type Amounts, failure, type Failure, didYouMean, type NodeRecord } from '../../model/index.js';
 import type { Packing } from '../settings.js';
+import { ById } from './by-id.js';
 import { NodeClasses } from './classes.js';
 import { Hardware, hardwareKey } from './hardware.js';
 import { isKnown, type KnownNode, Node } from './node.js';
-import { sortedById } from './sorted.js';
 import { idealVacancyOf, vacancyOf } from './vacancy.js';
 
 /** Every node, and the indexes over them. */
 export class Fleet {
-  readonly nodes = sortedById<Node>();
+  readonly nodes = new ById<Node>();
   /** By what is free now. */
   readonly actual = new NodeClasses(vacancyOf);
   /** By what could ever be free. */

@@ -10,8 +10,3 @@ export const sortedMap = <Key, Value>(compare: (a: Key, b: Key) => number): Sort
   new BTree<Key, Value>(undefined, compare);
 
 export const sortedById = <Value>(): SortedMap<string, Value> => sortedMap<string, Value>(compareText);
-
-/** The values whose id comes after `cursor`, in order. */
-export function* valuesAfter<Value>(map: SortedMap<string, Value>, cursor: string): Generator<Value> {
-  for (const [id, value] of map.entries(cursor)) if (id !== cursor) yield value;
-}

@@ -9,11 +9,11 @@ import { Searches } from '../place/searches.js';
 import { Queue } from '../queue/queue.js';
 import type { EngineSettings, Packing } from '../settings.js';
 import { EnvironmentState } from './account.js';
+import { ById } from './by-id.js';
 import { Changes } from './changes.js';
 import { Fleet } from './fleet.js';
 import type { Held } from './held.js';
 import type { Node } from './node.js';
-import { sortedById } from './sorted.js';
 import { Timers } from './timers.js';
 
 /** Everything that the engine knows. */
@@ -22,7 +22,7 @@ export class State {
   readonly actual: Searches;
   readonly ideal: Searches;
   readonly environments = new Map<string, EnvironmentState>();
-  readonly live = sortedById<Held>();
+  readonly live = new ById<Held>();
   readonly liveByKey = new Map<string, Held>();
   readonly liveByPrincipal = new Map<string, number>();
   /** By id and by retry key. Whoever runs the engine decides how long they stay, and puts them back when needed. */

@@ -1,6 +1,5 @@
 import { addAmounts, type Amounts, gpuKey, hasLabels, type NodeQuery, type NodeStatus } from '../../model/index.js';
 import { isKnown, type KnownNode } from '../state/node.js';
-import { valuesAfter } from '../state/sorted.js';
 import type { State } from '../state/state.js';
 import { vacancyOf } from '../state/vacancy.js';
 import type { Listed } from './reservations.js';
@@ -31,7 +30,7 @@ export function nodeStatus(node: KnownNode): NodeStatus {
 }
 
 export function* listNodes({ fleet }: State, query: NodeQuery): Generator<Listed<NodeStatus>> {
-  for (const node of valuesAfter(fleet.nodes, query.cursor)) {
+  for (const node of fleet.nodes.values(query.cursor)) {
     if (!isKnown(node) || (query.state && node.state !== query.state)) continue;
     if (hasLabels(node.record.spec.labels, query.labels)) yield [node.id, nodeStatus(node)];
   }

@@ -17,7 +17,6 @@ import { Positions, waitersInOrder } from '../queue/order.js';
 import type { Group } from '../queue/queue.js';
 import { demandOf } from '../queue/serve.js';
 import type { Held } from '../state/held.js';
-import { valuesAfter } from '../state/sorted.js';
 import type { State } from '../state/state.js';
 
 /** How many kinds of waiter one reading explains afresh. The others keep the reason that they were queued with. */
@@ -92,7 +91,7 @@ export function* listReservations(
 ): Generator<Listed<Reservation>> {
   const viewer = new Viewer(state, nowMs);
   const is = (wanted: string, value: string): boolean => !wanted || wanted === value;
-  for (const held of valuesAfter(state.live, query.cursor)) {
+  for (const held of state.live.values(query.cursor)) {
     const { state, principal, environment, tags, members } = held.reservation;
     const placed = !query.node || members.some(({ node, nodeName }) => node === query.node || nodeName === query.node);
     const owned = is(query.principal, principal) && is(query.environment, environment);
