@@ -1,5 +1,4 @@
 // Placement with regard to those who wait, and what a waiter that does not fit can do about it.
-import { MAX_PREEMPTIBLE_TTL_MS } from '../../model/index.js';
 import { granted, notify, stop, update } from '../commands/lifecycle.js';
 import type { Demand } from '../place/demand.js';
 import { memberFor } from '../place/grant.js';
@@ -53,9 +52,7 @@ export function startWaiter(
 /** Stops the victims, and books what they will free for the waiter. */
 export function evictFor(state: State, waiter: Held, demand: Demand, nowMs: number): boolean {
   const { graceMs } = state.settings;
-  // It starts only once its victims have gone.
-  const latestMs = nowMs + Math.max(graceMs, MAX_PREEMPTIBLE_TTL_MS);
-  const eviction = findEviction(state, demand, earmarkOver(state, demand, latestMs, waiter));
+  const eviction = findEviction(state, waiter, demand, nowMs);
   if (!eviction) return false;
   const { victims, chosen } = eviction;
   const members = chosen.map((candidate) => memberFor(candidate, poolWithout(candidate.node, victims)));

@@ -146,6 +146,17 @@ describe('a higher priority in the same environment', () => {
     expect(states(rig, urgent)).toEqual(['active']);
   });
 
+  test('does not evict where the victim, while it stops, and the claim would together delay an earmark', () => {
+    const rig = new Rig({ a: { gpus: 2, cpu: 32 } }, [owed('default', 0)]);
+    rig.reserve({ gpu: 2, duration: '20s' });
+    const low = rig.reserve(spare({ resources: { cpu: 10 }, ttl: '1m' }));
+    const first = rig.reserve(waiter({ gpu: 2, resources: { cpu: 2 }, priority: 1 }));
+    rig.reserve(waiter({ resources: { cpu: 30 }, priority: 1 }));
+    rig.advance('20s');
+    expect(rig.show(first).startedAt).toBe(after(20));
+    expect(states(rig, low)).toEqual(['stopping']);
+  });
+
   test('does not evict to take room that is earmarked for one higher still', () => {
     const rig = new Rig({ a: { gpus: 2 } }, [owed('default', 0)]);
     rig.reserve({ gpu: 1, duration: '10m' });

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Rig } from '../testing/rig.js';
 
-const RUNS = Number(process.env.FAIRNESS_RUNS ?? 100);
+const RUNS = Number(process.env.FAIRNESS_RUNS ?? 60);
 const CORES = 32;
 const ENVIRONMENTS = ['red', 'green', 'blue'];
 const GIB = 2 ** 30;

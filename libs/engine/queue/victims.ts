@@ -1,5 +1,5 @@
 // Whom a waiter may evict, and the fewest of them that will do.
-import { compareText, isBilled } from '../../model/index.js';
+import { compareText, isBilled, MAX_PREEMPTIBLE_TTL_MS } from '../../model/index.js';
 import type { Part } from '../fit/part.js';
 import type { Demand } from '../place/demand.js';
 import { checkGates } from '../place/gates.js';
@@ -9,7 +9,7 @@ import { chargeOf, type EnvironmentState, refund } from '../state/account.js';
 import type { Held } from '../state/held.js';
 import type { KnownNode } from '../state/node.js';
 import type { State } from '../state/state.js';
-import { type Earmark, leavesQuota, leavesRoom } from './earmark.js';
+import { type Earmark, earmarkOver, leavesQuota, leavesRoom } from './earmark.js';
 import { coveredResources, guaranteedResources, guaranteeOf, hasGuarantees, isGuaranteed } from './guarantee.js';
 import { dominantShare } from './order.js';
 import { assignParts, partsOf, planOn, poolWithout, possibleNodes } from './projection.js';
@@ -77,6 +77,7 @@ class Search {
   constructor(
     private readonly state: State,
     private readonly demand: Demand,
+    private readonly goneByMs: number,
     private readonly earmark: Earmark | undefined,
   ) {
     this.#reclaimed = guaranteedResources(state, demand);
@@ -109,7 +110,7 @@ class Search {
     const victims = [...forRoom, ...(forQuota ?? [])];
     if (!forQuota || victims.length === 0) return undefined;
     const sharesQuota = earmark?.demand.environment === demand.environment;
-    return sharesQuota && !leavesQuota(earmark, [charge], victims) ? undefined : { victims, chosen };
+    return sharesQuota && !leavesQuota(earmark, [charge], this.#goneInTime(victims)) ? undefined : { victims, chosen };
   }
 
   #optionsFor(part: Part): Option[] {
@@ -131,7 +132,14 @@ class Search {
     const { state, earmark } = this;
     const plan = planOn(state, part, node, poolWithout(node, victims));
     const candidate = plan && { node, part, plan };
-    return candidate && (!earmark || leavesRoom(state, earmark, candidate, victims)) ? candidate : undefined;
+    return candidate && (!earmark || leavesRoom(state, earmark, candidate, this.#goneInTime(victims)))
+      ? candidate
+      : undefined;
+  }
+
+  /** Victims that may still be stopping when the earmarked waiter is to start are in its way, and so is the claim. */
+  #goneInTime(victims: readonly Held[]): readonly Held[] {
+    return this.goneByMs <= (this.earmark?.startMs ?? Infinity) ? victims : [];
   }
 
   /** `gone` are victims already chosen: an environment gives back what it borrowed, and no more. */
@@ -178,6 +186,8 @@ class Search {
   }
 }
 
-/** `earmark` is one that the waiter must not delay. */
-export const findEviction = (state: State, demand: Demand, earmark: Earmark | undefined): Eviction | undefined =>
-  new Search(state, demand, earmark).run();
+export function findEviction(state: State, waiter: Held, demand: Demand, nowMs: number): Eviction | undefined {
+  // The waiter starts only once its victims have gone.
+  const goneByMs = nowMs + Math.max(state.settings.graceMs, MAX_PREEMPTIBLE_TTL_MS);
+  return new Search(state, demand, goneByMs, earmarkOver(state, demand, goneByMs, waiter)).run();
+}
