@@ -79,6 +79,8 @@ export interface NodeSpec {
   /** cpu, ram, disk (left out when unknown) and every declared resource but GPUs. */
   resources: PoolResource[];
   gpus: Gpu[];
+  /** The min and max of all the GPUs that one member takes. */
+  gpuBounds?: Bounds;
   cores: number[];
   firstPort: number;
   lastPort: number;
@@ -208,6 +210,7 @@ export const nodeSpecSchema: z.ZodType<NodeSpec> = fields({
   features: field.list(field.word, LIMITS.nodeLabels),
   resources: field.list(resourceSchema, LIMITS.nodeResources, byId),
   gpus: field.list(gpuSchema, LIMITS.nodeGpus, gpuKey),
+  gpuBounds: boundsSchema.optional(),
   cores: field.list(field.whole(65535), LIMITS.nodeCores),
   firstPort: port,
   lastPort: port,

@@ -6,7 +6,7 @@ import type { Vacancy } from '../state/vacancy.js';
 import { checkAmounts, checkNode } from './capacity.js';
 import { otherChoices } from './choices.js';
 import { type Match, matchHardware } from './filters.js';
-import { areLinked, claimGpu, linkGroups, namedGpus, preferLinks, tooFewGpus } from './gpus.js';
+import { areLinked, claimGpu, linkGroups, namedGpus, preferLinks, raiseGpus, tooFewGpus } from './gpus.js';
 import type { Miss } from './miss.js';
 import { bytesOf, splitModel } from './model-split.js';
 import type { GpuPick, Part, Plan } from './part.js';
@@ -91,7 +91,9 @@ export class Fitter {
     const { part } = this;
     const { model } = part;
     const named = this.#plain ? undefined : namedGpus(asked, part, vacancy, match, misses);
-    const gpu = part.gpu ?? named?.more;
+    const { gpuBounds } = vacancy.hardware.spec;
+    const gpu =
+      part.gpu && gpuBounds ? raiseGpus(part.gpu, part.terms.bounds('gpu', gpuBounds)) : (part.gpu ?? named?.more);
     const options: GpuOptions = { settled: named?.picks ?? [], open: [], count: 0, unitsOnGpus: 0 };
     if (named?.positions.length) {
       const unsuitable = match.unsuitable.map((why, at) => (named.positions.includes(at) ? 'asked for by id' : why));

@@ -14,6 +14,12 @@ const isWhole = ({ vramBytes, shareMilli }: Pick<GpuRequest, 'vramBytes' | 'shar
 const leastOfAnyGpu = ({ terms }: Part): number =>
   terms.hasBounds ? Math.min(MILLI, terms.bounds('gpu').min ?? 0) : 0;
 
+/** Meets a min with more devices, and then with larger slices. */
+export function raiseGpus(gpu: GpuRequest, { min = 0 }: { min?: number }): GpuAsk {
+  const count = Math.max(gpu.count, Math.ceil(min / MILLI));
+  return { ...gpu, count, minShareMilli: Math.ceil(min / count) };
+}
+
 const OUTSIDE = 'in use outside Berth';
 /** The reasons that end when work does, or when an operator steps in. */
 const PASSING = new Set<string>([OUTSIDE, 'held', 'too full', 'cordoned', ...GPU_FAULTS]);

@@ -228,3 +228,12 @@ test.each([
   ];
   expect(new Rig({ n: NODE }, [{ id: 'default', resources }]).explain(request).raised).toEqual(raised);
 });
+
+test("a pool's min and max of gpu bound the count, unless the environment has its own", () => {
+  const nodes = { n: { gpus: 8, gpuBounds: { min: 2000, max: 3000 } } };
+  const rig = new Rig(nodes);
+  expect(rig.explain({ gpu: 1 }).raised).toEqual({ gpu: 2 });
+  expect(rig.refusal({ gpu: 4 })).toMatchObject({ code: 'unsatisfiable', reasons: [{ reason: 'max' }] });
+  const overriding = new Rig(nodes, [{ id: 'default', resources: [{ id: 'gpu', min: 1, max: 4 }] }]);
+  expect([1, 4].map((gpu) => overriding.reserve({ gpu }).members[0].gpus.length)).toEqual([1, 4]);
+});

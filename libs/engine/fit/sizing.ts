@@ -164,7 +164,8 @@ function checkMaximums(amounts: Amounts, gpus: readonly GpuPick[], part: Part, v
   const names = new Set(Object.keys(amounts).flatMap((id) => [id, resources.get(id)?.type ?? id]));
   for (const resource of names.add('gpu')) {
     const needed = takenOf(resource, amounts, gpus, vacancy);
-    const { max: available = Infinity } = terms.bounds(resource, resources.get(resource)?.bounds);
+    const pool = resource === 'gpu' ? vacancy.hardware.spec.gpuBounds : resources.get(resource)?.bounds;
+    const { max: available = Infinity } = terms.bounds(resource, pool);
     const describe = (): string =>
       `would take ${amountOf(resource, needed)}, and the max of ${terms.ownerOfMax(resource)} is ${formatAmount(resource, available)}`;
     if (needed > available) misses.push({ reason: 'max', resource, needed, available, describe });

@@ -9,13 +9,13 @@ import {
   type Failure,
   formatAmount,
   formatDuration,
-  type GpuRequest,
   MILLI,
   nonEmpty,
   type Principal,
   type Request,
   type Tier,
 } from '../../model/index.js';
+import { raiseGpus } from '../fit/gpus.js';
 import { amountOf, type Miss, miss, toMismatch } from '../fit/miss.js';
 import type { GpuAsk, Part } from '../fit/part.js';
 import { Terms } from '../fit/terms.js';
@@ -87,11 +87,6 @@ function resolveDuration({ durationMs }: Request, terms: Terms): number | Miss {
     available: Math.floor(maxMs / 1000),
     describe,
   };
-}
-
-function raiseGpus(gpu: GpuRequest, { min = 0 }: { min?: number }): GpuAsk {
-  const count = Math.max(gpu.count, Math.ceil(min / MILLI));
-  return { ...gpu, count, minShareMilli: Math.ceil(min / count) };
 }
 
 function leastGpuMilli({ count, vramBytes, shareMilli, minShareMilli }: GpuAsk): number {

@@ -41,7 +41,7 @@ export class Hardware {
     const memoryBytes = spec.gpus.reduce((sum, gpu) => sum + gpu.memoryBytes, 0);
     this.budgetFraction =
       'fraction' in budget ? budget.fraction : memoryBytes ? Math.min(1, budget.bytes / memoryBytes) : 1;
-    this.hasBounds = [...spec.resources, ...spec.gpus].some(({ bounds }) => bounds !== undefined);
+    this.hasBounds = spec.gpuBounds !== undefined || [...spec.resources, ...spec.gpus].some(({ bounds }) => bounds);
     this.constrained = constrainedBy([...spec.resources, ...spec.gpus]);
     this.hasLinks = spec.gpus.some(({ linkGroup }) => linkGroup !== '');
     this.hasUnified = spec.gpus.some(({ unified, memoryBytes }) => unified && memoryBytes > 0);
@@ -72,6 +72,14 @@ export function hardwareKey(spec: NodeSpec): string {
       return [id, vendor, model, memoryBytes, computeCapability, linkGroup, unified, slicing, bounds];
     },
   );
-  const settings = [vramBudget, slots, maxReplicasPerModel, allowExec, spec.cores.length, portCount(spec)];
+  const settings = [
+    vramBudget,
+    slots,
+    maxReplicasPerModel,
+    allowExec,
+    spec.cores.length,
+    portCount(spec),
+    spec.gpuBounds,
+  ];
   return canonicalJson([architecture, os, runtimes, executors, features, resources, gpus, settings]);
 }

@@ -1,4 +1,5 @@
 import { MILLI } from '../../../libs/model/amounts.js';
+import type { Bounds } from '../../../libs/model/bounds.js';
 import { LIMITS } from '../../../libs/model/limits.js';
 import type { ResourceConfig } from '../../../libs/model/node-config.js';
 import type { Gpu } from '../../../libs/model/node.js';
@@ -15,6 +16,15 @@ const countOf = ({ total = MILLI }: ResourceConfig): number => total / MILLI;
 
 export function isGpuEntry(entry: ResourceConfig, detected: Device[]): boolean {
   return entry.type === 'gpu' || detected.some(({ gpu }) => gpu.id === entry.id || isSameDevice(entry, gpu));
+}
+
+/** Takes `min` and `max` off the entry for all GPUs: they bound what a member takes in all, and not of each device. */
+export function splitGpuBounds(entries: ResourceConfig[]): { entries: ResourceConfig[]; gpuBounds?: Bounds } {
+  const all = entries.find(({ id }) => id === ALL_GPUS);
+  const { constraints, ...gpuBounds } = all?.bounds ?? {};
+  if (Object.keys(gpuBounds).length === 0) return { entries };
+  const bounds = constraints && { constraints };
+  return { entries: entries.map((entry) => (entry === all ? { ...entry, bounds } : entry)), gpuBounds };
 }
 
 /** Detected and declared GPUs as one list. An entry describes the device with its UUID or PCI address, else its id. */

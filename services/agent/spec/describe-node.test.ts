@@ -178,3 +178,10 @@ test.each([
 test.each(['a b', 'host:0', 'host:70000', '[nope]:1', 'http://host'])('the address %s is refused', (address) => {
   expect(() => described({ address })).toThrow(/^address must be a host/);
 });
+
+test('the max of the entry for all GPUs bounds their count, and its constraints hold for each', () => {
+  const entry = { id: 'gpu', total: 4, max: 2, constraints: [{ id: 'cpu', min: 1 }] };
+  const { spec } = describeNode(validate(nodeConfigDocument, { resources: [entry] }));
+  expect(spec.gpuBounds).toEqual({ max: 2000 });
+  expect(spec.gpus[3].bounds).toEqual({ constraints: { items: [{ id: 'cpu', min: 1000 }] } });
+});

@@ -7,7 +7,7 @@ import { resourceWarnings, type NodeConfig } from '../../../libs/model/node-conf
 import { REPLICA_SLOTS_LABEL, type Gpu, type NodeSpec, type PoolResource } from '../../../libs/model/node.js';
 import type { Machine } from '../detect/detector.js';
 import { resolveAddresses } from './addresses.js';
-import { isGpuEntry, mergeGpus } from './declared-gpus.js';
+import { isGpuEntry, mergeGpus, splitGpuBounds } from './declared-gpus.js';
 import { devicesOf, type Device } from './devices.js';
 import { mergePool } from './pool.js';
 
@@ -25,7 +25,8 @@ export function describeNode(config: NodeConfig, machine?: Machine, hostName = h
   const gpuEntries = config.resources.filter((entry) => isGpuEntry(entry, detected));
   const otherEntries = config.resources.filter((entry) => !gpuEntries.includes(entry));
   const resources = mergePool(detectedTotals(machine), otherEntries, warnings);
-  const devices = mergeGpus(detected, gpuEntries, machine?.problems ?? [], warnings);
+  const { entries, gpuBounds } = splitGpuBounds(gpuEntries);
+  const devices = mergeGpus(detected, entries, machine?.problems ?? [], warnings);
   const gpus = devices.map(({ gpu }) => withSharedRam(gpu, resources));
   const runtimes = { ...machine?.runtimes, ...config.runtimes };
   const executors = [...(config.allowExec ? ['process'] : []), ...(machine?.runtimes.docker ? ['docker'] : [])];
@@ -41,6 +42,7 @@ export function describeNode(config: NodeConfig, machine?: Machine, hostName = h
     features: [...new Set([...config.features, ...(machine?.features ?? [])])],
     resources,
     gpus,
+    ...(gpuBounds && { gpuBounds }),
     cores: (machine ? (machine.cpu?.cores ?? []) : declaredCores(resources)).slice(0, LIMITS.nodeCores),
     vramBudget: config.vramBudget ?? '',
     ...(config.slots !== undefined && { slots: config.slots }),
