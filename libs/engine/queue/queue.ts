@@ -16,6 +16,8 @@ export class Group {
   readonly byDuration = sortedMap<Held, Held>((a, b) => durationOf(a) - durationOf(b) || compareText(a.id, b.id));
   /** That of the waiter last tried. */
   demand?: Demand;
+  /** The fleet's when `demand` was resolved: which amounts a `min` raises depends on what nodes have. */
+  hardwareVersion = 0;
   /** Its entry in the lane's heads. */
   head?: Head<Group>;
 

@@ -28,9 +28,11 @@ const searchCost = ({ fleet }: State): number => Math.min(16, 1 + Math.floor(fle
 export function demandOf(state: State, waiter: Held): Demand | Failure {
   const group = state.queue.groupOf(waiter);
   const known = group?.demand;
-  if (known?.request === waiter.request && known.part.revision === known.environment.revision) return known;
+  const isCurrent =
+    group?.hardwareVersion === state.fleet.hardwareVersion && known?.part.revision === known?.environment.revision;
+  if (known?.request === waiter.request && isCurrent) return known;
   const demand = resolveDemand(state, waiter.request, waiter.reservation.principal, waiter.reservation.environment);
-  if (group && !isFailure(demand)) group.demand = demand;
+  if (group && !isFailure(demand)) [group.demand, group.hardwareVersion] = [demand, state.fleet.hardwareVersion];
   return demand;
 }
 
