@@ -1,9 +1,10 @@
 import { type Command, Option } from 'commander';
+import { usageCsv } from '../../libs/files/usage-csv.js';
 import { clientCommand, type ConnectionFlags, withBerth } from '../connection.js';
 import { listed } from '../flag-values.js';
 import { note, print } from '../output.js';
 import { examples } from '../program.js';
-import { flatRows, renderUsage, usageCsv } from '../views/usage.js';
+import { flatRows, renderUsage } from '../views/usage.js';
 
 interface Flags extends ConnectionFlags {
   since?: string;

@@ -1,6 +1,7 @@
 import { parse } from 'csv-parse/sync';
 import { expect, test } from 'vitest';
-import { renderUsage, usageCsv } from './usage.js';
+import { usageCsv } from '../../libs/files/usage-csv.js';
+import { renderUsage } from './usage.js';
 
 const BY = ['tag:project'];
 const usageOf = (...projects) => ({

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { callVerb } from '../../libs/bus/index.js';
 import { isTransient } from '../../libs/client/caller.js';
 import { waitUntil } from '../../libs/client/notices.js';
+import { usageCsv } from '../../libs/files/usage-csv.js';
 import {
   emptySchema,
   field,
@@ -22,7 +23,6 @@ import type { Document } from './input.js';
 import { GATEWAY_LIMITS } from './limits.js';
 import type { Call } from './routes.js';
 import type { Session } from './sessions.js';
-import { usageCsv } from './usage-csv.js';
 
 /** Well inside the time that Prometheus allows for a scrape. */
 const ROLE_CHECK_MS = 2000;
@@ -77,7 +77,7 @@ export async function showWhenSettled({ session: { caller }, document, reply }: 
 export async function exportUsage({ session, document, reply }: Call): Promise<string> {
   const usage = await ask(session, 'usage', document);
   reply.type('text/csv; charset=utf-8').header('content-disposition', 'attachment; filename="berth-usage.csv"');
-  return usageCsv(usage);
+  return `${usageCsv(usage)}\n`;
 }
 
 export async function scrape({ session, document, reply, metrics: { registry } }: Call): Promise<string> {

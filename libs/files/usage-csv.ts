@@ -1,0 +1,24 @@
+import { BASE_RESOURCES, isBytes } from '../model/amounts.js';
+import type { UsageRowView, UsageView } from '../model/results.js';
+import { writeCsv } from './csv.js';
+
+/** The resources that a report has columns for. */
+export function resourcesOf(rows: UsageRowView[]): string[] {
+  const used = new Set(rows.flatMap(({ inUse, hours }) => Object.keys({ ...inUse, ...hours })));
+  const always = ['cpu', 'ram', 'gpu'];
+  return [...new Set([...always, ...BASE_RESOURCES.filter((id) => used.has(id)), ...[...used].sort()])];
+}
+
+export function usageCsv({ rows }: UsageView, by = Object.keys(rows[0]?.group ?? {})): string {
+  const ids = resourcesOf(rows);
+  const stepped = rows.some(({ start }) => start);
+  const now = stepped ? ['start'] : ['running', ...ids.map((id) => `${id}${isBytes(id) ? '_bytes' : ''}_in_use`)];
+  const hours = ids.map((id) => `${id}${isBytes(id) ? '_gib' : ''}_hours`);
+  const records = rows.map((row) => [
+    ...by.map((name) => row.group[name]),
+    ...(stepped ? [row.start] : [row.running, ...ids.map((id) => row.inUse[id] ?? 0)]),
+    ...ids.map((id) => row.hours[id] ?? 0),
+    row.cost,
+  ]);
+  return writeCsv([[...by, ...now, ...hours, 'cost'], ...records]);
+}
