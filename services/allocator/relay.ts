@@ -8,6 +8,8 @@ const POLL_MS = 500;
 const LINGER_MS = 20;
 const BATCHES_PER_READ = 64;
 const EVENTS_PER_APPEND = 1024;
+/** JetStream does not answer for a moment whenever NATS reloads its users, which is not worth a warning. */
+const QUIET_MS = 1000;
 const UPKEEP_MS = 1000;
 const CONFIG_CHECK_MS = 5000;
 
@@ -19,6 +21,8 @@ export class Relay {
   #end?: { position: number; seq: number };
   #unsavedConfig?: ClusterConfig;
   #config?: ClusterConfig;
+  #flushing = Promise.resolve();
+  #failingSince?: number;
   #problem = '';
   readonly #wake: () => void;
 
@@ -41,26 +45,28 @@ export class Relay {
     await this.#attempt(() => this.#flushConfig());
   }
 
-  async #flushConfig(): Promise<void> {
-    const config = this.#unsavedConfig;
-    if (config && this.term.active) await this.term.stream.saveConfig(config);
-    if (this.#unsavedConfig === config) this.#unsavedConfig = undefined;
+  /** One write at a time, since each names the copy that it replaces. */
+  #flushConfig(): Promise<void> {
+    const flush = async (): Promise<void> => {
+      const config = this.#unsavedConfig;
+      if (config && this.term.active) await this.term.stream.saveConfig(config);
+      if (this.#unsavedConfig === config) this.#unsavedConfig = undefined;
+    };
+    return (this.#flushing = this.#flushing.then(flush, flush));
   }
 
   async #attempt(work: () => Promise<boolean | void>): Promise<boolean | void> {
     try {
       const more = await work();
-      this.#problem = '';
+      [this.#failingSince, this.#problem] = [undefined, ''];
       return more;
     } catch (error) {
       if (error instanceof FatalError) throw error;
       this.#end = undefined;
-      if (this.term.active && this.#problem !== messageOf(error)) {
-        this.term.log.warn(
-          { problem: (this.#problem = messageOf(error)) },
-          'Cannot write to the event stream; trying again',
-        );
-      }
+      const lasts = performance.now() - (this.#failingSince ??= performance.now()) >= QUIET_MS;
+      if (!this.term.active || !lasts || this.#problem === messageOf(error)) return;
+      this.#problem = messageOf(error);
+      this.term.log.warn({ problem: this.#problem }, 'Cannot write to the event stream; trying again');
     }
   }
 
