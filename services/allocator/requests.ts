@@ -2,7 +2,7 @@
 import { failure, type Failure, isFailure, messageOf } from '../../libs/model/index.js';
 import { Call, type Outcome, overloaded, type Term, toFailure } from '../../libs/runtime/index.js';
 import type { Batcher } from './batcher.js';
-import type { AllocatorVerb, Handler, Handlers, Later } from './handlers.js';
+import type { AllocatorVerb, Handler, Handlers } from './handlers.js';
 import type { Step } from './inbox.js';
 import type { AllocatorMetrics } from './metrics.js';
 import type { Principals } from './principals.js';
@@ -37,12 +37,7 @@ function stepFor<Name extends AllocatorVerb>(
       if (typeof outcome !== 'function') return () => answer(outcome);
       const failed = (error: unknown): Failure =>
         toFailure(error) ?? failure('unavailable', `The allocator failed: ${messageOf(error)}`);
-      return (seq) =>
-        door.term.guard(
-          Promise.resolve((outcome as Later<Name>)(seq))
-            .catch(failed)
-            .then(answer),
-        );
+      return (seq) => door.term.guard(Promise.resolve(outcome(seq)).catch(failed).then(answer));
     },
   };
 }

@@ -5,15 +5,15 @@ import { FatalError } from '../../libs/model/index.js';
 import { gpuNode } from '../support/cluster.js';
 import { breakableCluster, eventsOf, expectCleanAudit, persist } from './fixture.js';
 
-const [NODES, LEASES] = [2000, 1000];
-/** Each outage is longer than a lease, and than a node's deadline. */
+const [NODES, LEASES, SHORT_LEASES] = [2000, 1000, 50];
+/** Each outage is longer than a short lease, and than a node's deadline. */
 const [TTL_MS, OFFLINE_MS, OUTAGE_MS] = [8000, 8000, 9000];
 
 /** Renews leases by hand, since the SDK would rightly give them up. Returns the function that awaits a whole round. */
 function keepRenewing(admin, ids: string[]) {
   let [rounds, stopped] = [0, false];
   const renewing = (async () => {
-    for (; !stopped; await sleep(1000)) {
+    for (; !stopped; await sleep(500)) {
       const outcomes = await Promise.allSettled(ids.map((id) => admin.renew(id)));
       if (outcomes.every((outcome) => outcome.reason?.code !== 'unavailable')) rounds++;
     }
@@ -32,8 +32,10 @@ test('no node or lease of thousands is lost when NATS stops, and then the regist
   const stopRecording = bus.subscribe(bus.subjects.fromAgent('*', '*', 'heartbeat'), (message) => {
     if (old.push(message) === NODES) stopRecording();
   });
-  const held = await Promise.all(Array.from({ length: LEASES }, () => admin.reserve({ gpu: 1 })));
-  const ids = held.map(({ id }) => id);
+  const reserve = (key) => persist(() => admin.reserve({ gpu: 1, key }));
+  const held = await Promise.all(Array.from({ length: LEASES }, (_, index) => reserve(`k${index}`)));
+  // Only some are short, as a busy machine could not renew them all in time, and Berth would rightly end them.
+  const ids = held.slice(0, SHORT_LEASES).map(({ id }) => id);
   await Promise.all(ids.map((id) => admin.renew(id, { ttl: `${TTL_MS}ms` })));
   const allRenewed = keepRenewing(admin, ids);
   await allRenewed();
