@@ -18,6 +18,8 @@ export interface GatewayOptions {
   natsUrl: string;
   /** PEM of the authority that signed the NATS server's certificate. */
   ca?: string;
+  /** NATS is Berth's private server, so it need not be tried with a wrong password, which it would log as an error. */
+  privateNats?: boolean;
   tls?: { certPem: string; keyPem: string };
   /** Served at /metrics, with the gateway's own added. */
   metrics: Registry;
@@ -39,8 +41,8 @@ const LISTEN_PROBLEMS: Record<string, string> = {
 const WILDCARDS = ['0.0.0.0', '::'];
 
 export async function startGateway(options: GatewayOptions): Promise<Gateway> {
-  const { host, port, natsUrl, ca, tls, ready, log } = options;
-  const sessions = new Sessions({ natsUrl, ca });
+  const { host, port, natsUrl, ca, privateNats, tls, ready, log } = options;
+  const sessions = new Sessions({ natsUrl, ca, privateNats });
   const server = tls ? https.createServer({ cert: tls.certPem, key: tls.keyPem }) : http.createServer();
   server.maxConnections = GATEWAY_LIMITS.sockets;
   server.requestTimeout = server.headersTimeout = GATEWAY_LIMITS.requestMs;

@@ -15,6 +15,12 @@ export interface Session {
   mayView: boolean;
 }
 
+interface Server {
+  natsUrl: string;
+  ca?: string;
+  privateNats?: boolean;
+}
+
 type Limits = Record<'sessions' | 'signIns' | 'sessionIdleMs', number>;
 
 const UNCHECKED =
@@ -27,13 +33,15 @@ export class Sessions {
   readonly #open = new Map<string, { session: Session; idle: NodeJS.Timeout }>();
   readonly #opening = new Map<string, Promise<Session>>();
   readonly #server: { natsUrl: string; ca?: string };
+  readonly #privateNats: boolean;
   readonly #limits: Limits;
   #closed = false;
 
-  constructor({ natsUrl, ca }: { natsUrl: string; ca?: string }, limits: Limits = GATEWAY_LIMITS) {
+  constructor({ natsUrl, ca, privateNats = false }: Server, limits: Limits = GATEWAY_LIMITS) {
     // With a user in the URL, every caller would connect as that user.
     const servers = natsUrl.split(',').map((url) => url.trim().replace(/^(\w+:\/\/)?.*@/, '$1'));
     this.#server = { natsUrl: servers.join(','), ca };
+    this.#privateNats = privateNats;
     this.#limits = limits;
   }
 
@@ -74,7 +82,7 @@ export class Sessions {
   async #connect(token: string): Promise<Session> {
     const bus = await Bus.connect({ ...this.#server, token });
     try {
-      await this.#refuseUncheckedServer(token);
+      if (!this.#privateNats) await this.#refuseUncheckedServer(token);
       if (this.#closed || !bus.connected) throw new BerthError('unavailable', 'The connection to NATS is down.');
       this.#makeRoom();
     } catch (error) {

@@ -9,6 +9,8 @@ import { unpackPackage } from './packed.js';
 const GIB = 2 ** 30;
 const SCRIPT = '<script>alert(1)</script>';
 const CORE = { resources: { cpu: 0.1 } };
+/** It packs, starts a cluster and loads the page, which on a busy machine outlasts the usual limit. */
+const SET_UP_MS = 300_000;
 const browser = await launchChromiumOrSkip();
 let packed, up, page;
 /** What must never happen: an uncaught error, a dialog, a breach of the policy, a request to another host. */
@@ -47,7 +49,7 @@ describe.skipIf(!browser)('the dashboard', () => {
     );
     for (const { id, state } of await up.admin.nodes()) if (state === 'pending') await up.admin.call('approve', { id });
     page = await open(/http\S+#token=[\w.-]+/.exec(up.output())[0]);
-  });
+  }, SET_UP_MS);
   afterEach(async () => {
     await Promise.all((await up.admin.reservations()).map(({ id }) => up.admin.release(id)));
     expect(faults.splice(0)).toEqual([]);

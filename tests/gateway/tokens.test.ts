@@ -66,6 +66,17 @@ test("a user in the NATS URL does not stand in for the caller's token", async ()
   expect((await errorOf(started, tokenOf('ann'))).status).toBe(503);
 });
 
+test("a good token leaves no error in the private server's log, and a wrong one is still refused", async () => {
+  const log = recordingLog();
+  const users = ['ann', 'bob'].map(userOf);
+  const server = stopAfterTest(await startNatsServer({ dir: tempDir(), port: 0, users, log }));
+  const started = await gateway(server.url, { privateNats: true });
+  expect((await errorOf(started, tokenOf('ann'))).status).toBe(503);
+  expect((await errorOf(started, 'c.bob.wrong')).status).toBe(401);
+  await expect.poll(() => log.warnings.join()).toContain('c.bob');
+  expect(log.warnings.join()).not.toContain('c.ann');
+});
+
 test('a full pool closes its least recently used idle connection, and never a busy one', async () => {
   const sessions = pool(await nats(['a', 'b', 'c']), { sessions: 2 });
   const busOf = (name) => sessions.use(tokenOf(name), async ({ caller }) => caller.bus);
