@@ -19,9 +19,10 @@ export interface Remarks {
   link: boolean;
 }
 
-/** A file or systemd's journal is a log, and no log gets the token. */
+/** A file or systemd's journal is a log, and no log gets the token. Without `bigint`, Node 20 keeps a pipe's status where
+ * its module loader reads it, and stops resolving symbolic links. */
 const outputIsKept = (): boolean =>
-  !process.stdout.isTTY && (fs.fstatSync(1).isFile() || 'JOURNAL_STREAM' in process.env);
+  !process.stdout.isTTY && (fs.fstatSync(1, { bigint: true }).isFile() || 'JOURNAL_STREAM' in process.env);
 
 export function announce(home: string, context: Context, { warnings, tour, link }: Remarks): void {
   const { cluster, httpUrl = '', token = '', pids } = context;

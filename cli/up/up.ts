@@ -61,7 +61,8 @@ export async function up(flags: UpFlags): Promise<void> {
       services.push(await startService(name, { access, settings, log, metrics, pressure }, teardown));
     const ready = (): boolean => services.every((running) => running.connected());
     const http = { host: network.host, port: httpPort, tls: network.certificate };
-    const gateway = teardown.keep(await startGateway({ ...http, ...access, metrics, ready, log }));
+    const privateNats = servers.nats !== undefined;
+    const gateway = teardown.keep(await startGateway({ ...http, ...access, privateNats, metrics, ready, log }));
     const machine = flags.agent ? config.node : undefined;
     const local = await startLocalNodes({ home, access, machine, simulated: demo?.fleet() ?? [], log }, teardown);
 

@@ -14,7 +14,8 @@ function* leaves(value: unknown, path: string[]): Generator<[string, Leaf], void
   if (typeof value !== 'object' || value === null || (Array.isArray(value) && !value.some(hasId))) {
     const plain = Array.isArray(value) ? `[${value.join(', ')}]` : String(value);
     const sized = typeof value === 'number' && path[0] !== 'prices' && path.slice(-2).some(isBytes);
-    return yield [path.join('.'), { exact: JSON.stringify(value), shown: sized ? formatBytes(value) : plain }];
+    yield [path.join('.'), { exact: JSON.stringify(value), shown: sized ? formatBytes(value) : plain }];
+    return;
   }
   const entries = Array.isArray(value)
     ? value.filter(hasId).map(({ id, ...rest }) => [id, rest] as const)
