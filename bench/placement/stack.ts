@@ -18,8 +18,9 @@ export async function startFleet(sandbox: Sandbox, berth: Berth, machines: Machi
     variables,
   );
   // The stream says when the last has joined, without a listing of the fleet for every look.
-  let joined = 0;
-  for await (const _ of berth.events({ type: 'node.joined' })) if (++joined === machines.length) break;
+  const joined = new Set<number>();
+  for await (const { seq } of berth.events({ type: 'node.joined' }))
+    if (joined.add(seq).size === machines.length) break;
   await waitFor('the fleet', async () => (await berth.nodes()).every(({ synced }) => synced));
   return pid;
 }
