@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Registry } from 'prom-client';
 import { Bus } from '../../libs/bus/index.js';
 import type { ServiceName } from '../../libs/model/index.js';
-import { delayOptimisation } from '../../libs/runtime/compiler.js';
 import type { Log, Service, Settings } from '../../libs/runtime/index.js';
 import { Fence } from '../../libs/store/index.js';
 import type { AllocatorContext } from '../../services/allocator/index.js';
@@ -34,7 +33,6 @@ export interface RunningService {
 
 /** Each service has its own connections, so that one's large reply or blocking command never delays another's lease. */
 export async function startService(name: ServiceName, plan: ServicePlan, teardown: Teardown): Promise<RunningService> {
-  delayOptimisation();
   const { access, ...context } = plan;
   const store = teardown.keep(await connectStore(access));
   const bus = teardown.keep(await Bus.connect({ ...access, patient: true }));
