@@ -245,8 +245,9 @@ export class Engine {
     [state.origin, state.configLost] = [origin, lost];
   }
 
-  /** Its lease starts afresh, since its holder could not renew while there was no leader. */
+  /** Its lease starts afresh, since its holder could not renew while there was no leader. A repeat is ignored. */
   loadRecord({ reservation, request }: ReservationRecord, nowMs: number): void {
+    if (this.#state.live.has(reservation.id)) return;
     if (reservation.state === 'active' && reservation.ttlMs > 0) {
       reservation = { ...reservation, renewedMs: nowMs, expiresMs: leaseEnd(reservation, reservation.ttlMs, nowMs) };
     }

@@ -5,6 +5,7 @@ import { memberFor, modelGrant, pricePerHour } from '../place/grant.js';
 import type { Candidate } from '../place/ranking.js';
 import { reassign, rewrite } from '../state/books.js';
 import { bookedMembers, type Held } from '../state/held.js';
+import { mapped } from '../state/mapped.js';
 import type { Node } from '../state/node.js';
 import type { State } from '../state/state.js';
 
@@ -61,7 +62,7 @@ export function granted(
   token: number,
   nowMs: number,
 ): Reservation {
-  const members = chosen.map((candidate) => memberFor(candidate));
+  const members = mapped(chosen, (candidate) => memberFor(candidate));
   const prices = demand.request.free ? {} : demand.terms.environment.prices;
   const reservation: Reservation = {
     ...blank,

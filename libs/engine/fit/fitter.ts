@@ -2,6 +2,7 @@ import { type Amounts, BASE_RESOURCES, hasLabels, type Labels, MILLI } from '../
 import type { Ask } from '../pack/index.js';
 import type { Packing } from '../settings.js';
 import type { Hardware } from '../state/hardware.js';
+import { mapped } from '../state/mapped.js';
 import type { Vacancy } from '../state/vacancy.js';
 import { checkAmounts, checkNode } from './capacity.js';
 import { otherChoices } from './choices.js';
@@ -107,7 +108,7 @@ export class Fitter {
       if (offloadBytes > 0) asked.ram = (asked.ram ?? 0) + offloadBytes;
     }
     if (gpu) {
-      const claims = vacancy.gpus.map((_, position) => claimGpu(part, vacancy, match, position, gpu));
+      const claims = mapped(vacancy.gpus, (_, position) => claimGpu(part, vacancy, match, position, gpu));
       const open = claims.filter((claim) => typeof claim !== 'string');
       const usable = gpu.linked && gpu.count > 1 ? (linkGroups(open, vacancy).at(-1)?.length ?? 0) : open.length;
       if (usable < gpu.count) misses.push(tooFewGpus(gpu, vacancy, claims, usable));
@@ -182,8 +183,9 @@ export class Fitter {
 
   #score(sized: Amounts, gpus: GpuPick[], unitsOnGpus: number, vacancy: Vacancy, labels: Labels): Plan {
     const { model, preferred, strategy } = this.part;
-    const positions = gpus.map(({ position }) => position);
-    let [gpuMilli, dislike] = [0, 0];
+    const positions = mapped(gpus, ({ position }) => position);
+    let gpuMilli = 0;
+    let dislike = 0;
     for (const { shareMilli } of gpus) gpuMilli += shareMilli;
     for (const { weight, labels: liked } of preferred) if (hasLabels(labels, liked)) dislike -= weight;
     return {

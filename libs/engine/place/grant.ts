@@ -9,6 +9,7 @@ import {
   unitOf,
 } from '../../model/index.js';
 import type { GpuPick } from '../fit/part.js';
+import { mapped } from '../state/mapped.js';
 import type { KnownNode } from '../state/node.js';
 import type { Pool } from '../state/pool.js';
 import type { Demand } from './demand.js';
@@ -63,19 +64,22 @@ export function memberFor({ node, part, plan }: Candidate, pool = node.pool): Me
   const { spec } = node.record;
   const { amounts, types } = plan;
   const picks = plan.gpus.toSorted((a, b) => a.position - b.position);
-  const devices = picks.map(({ position }) => spec.gpus[position]!);
+  const devices = mapped(picks, ({ position }) => spec.gpus[position]!);
   const pinned = part.pinCores ? (amounts.cpu ?? 0) / MILLI : 0;
   return {
     node: node.id,
     nodeName: spec.name,
     address: spec.address,
     amounts,
-    gpus: picks.map((pick, index) => gpuGrant(devices[index]!, pick)),
+    gpus: mapped(picks, (pick, index) => gpuGrant(devices[index]!, pick)),
     types,
     cores: pinned > 0 ? spec.cores.filter((core) => !pool.cores.includes(core)).slice(0, pinned) : [],
     ports: freePorts(node, pool, amounts.ports ?? 0),
     env: deviceVariables(spec, devices),
-    dockerArgs: dockerArgs([...devices.map(initOf), ...spec.resources.filter(({ id, init }) => init && id in amounts)]),
+    dockerArgs: dockerArgs([
+      ...mapped(devices, initOf),
+      ...spec.resources.filter(({ id, init }) => init && id in amounts),
+    ]),
     stopped: false,
   };
 }

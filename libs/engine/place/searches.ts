@@ -29,7 +29,9 @@ export type Scope = readonly KnownNode[] | undefined;
 /** Finds nodes for parts, in one of the fleet's two indexes. It remembers its work for the shapes most recently seen. */
 export class Searches {
   readonly #searches = new Map<string, Search>();
-  readonly #keys = new WeakMap<Part, string>();
+  /** One request asks about its part several times in a row. */
+  #lastPart?: Part;
+  #lastKey = '';
   #entries = 0;
   #uses = 0;
   #generation = 0;
@@ -71,8 +73,8 @@ export class Searches {
   }
 
   #search(part: Part): Search {
-    let key = this.#keys.get(part);
-    if (key === undefined) this.#keys.set(part, (key = partKey(part)));
+    if (part !== this.#lastPart) this.#lastKey = partKey((this.#lastPart = part));
+    const key = this.#lastKey;
     let search = this.#isCurrent() ? this.#searches.get(key) : undefined;
     if (!search) {
       this.classes.watch(labelKeysOf(part));
@@ -107,8 +109,7 @@ export class Searches {
   }
 
   #askOf({ amounts: { cpu = 0, ram = 0 }, gpu, model }: Part): Ask {
-    const ask = { cpuMilli: cpu, ramBytes: ram, gpuCount: 0, gpuMilli: 0, gpuModels: [] };
-    if (!gpu && !model) return ask;
+    if (!gpu && !model) return { cpuMilli: cpu, ramBytes: ram, gpuCount: 0, gpuMilli: 0, gpuModels: [] };
     const { models = [], shareMilli = 0, vramBytes = model?.vramBytes ?? 0 } = gpu ?? {};
     let memoryBytes = 0;
     let commonest = 0;
@@ -121,6 +122,12 @@ export class Searches {
     }
     const milli = shareMilli || (vramBytes && memoryBytes ? Math.ceil((vramBytes * MILLI) / memoryBytes) : MILLI);
     const gpuCount = gpu?.count ?? Math.ceil(milli / MILLI);
-    return { ...ask, gpuCount, gpuMilli: Math.min(MILLI, milli), gpuModels: [...gpuModels].sort() };
+    return {
+      cpuMilli: cpu,
+      ramBytes: ram,
+      gpuCount,
+      gpuMilli: Math.min(MILLI, milli),
+      gpuModels: [...gpuModels].sort(),
+    };
   }
 }

@@ -18,7 +18,7 @@ export function chargedAmounts(
   const total: Amounts = {};
   for (const { amounts, types } of members) {
     addAmounts(total, amounts);
-    for (const [id, type] of Object.entries(types)) total[type] = (total[type] ?? 0) + (amounts[id] ?? 0);
+    for (const id in types) total[types[id]!] = (total[types[id]!] ?? 0) + (amounts[id] ?? 0);
   }
   for (const { id, shareMilli } of gpus) total[id] = (total[id] ?? 0) + shareMilli;
   return total;

@@ -30,6 +30,11 @@ export class ById<Value> {
     this.#ids = this.#sorted ? this.#ids.filter((kept) => this.has(kept)) : [...this.#values.keys()];
   }
 
+  /** Far quicker than `values` when there are many. */
+  unordered(): Iterable<Value> {
+    return this.#values.values();
+  }
+
   /** Those whose id comes after `cursor`, in order. */
   *values(cursor = ''): Generator<Value> {
     if (!this.#sorted) [this.#ids, this.#sorted] = [[...this.#values.keys()].sort(), true];

@@ -1,6 +1,7 @@
 import { type Amounts, type GpuFault, gpuKey, type GpuReading, MILLI, type NodeState } from '../../model/index.js';
 import type { Room } from '../pack/index.js';
 import type { GpuKind, Hardware } from './hardware.js';
+import { mapped } from './mapped.js';
 import type { KnownNode } from './node.js';
 import { Pool, UNUSED_GPU } from './pool.js';
 
@@ -112,7 +113,7 @@ function build(node: KnownNode, pool: Pool, closed: Vacancy['closed']): Vacancy 
   free.ports = (hardware.totals.ports ?? 0) - ports.held - ports.cooling - ports.outside;
   if (readings?.diskFreeBytes !== undefined) free.disk = Math.min(free.disk ?? Infinity, readings.diskFreeBytes);
 
-  const gpus = spec.gpus.map((gpu) => {
+  const gpus = mapped(spec.gpus, (gpu) => {
     const key = gpuKey(gpu);
     return gpuVacancy(
       gpu,
@@ -129,7 +130,7 @@ function build(node: KnownNode, pool: Pool, closed: Vacancy['closed']): Vacancy 
   const room = {
     cpuMilli: Math.max(0, free.cpu ?? 0),
     ramBytes: Math.max(0, free.ram ?? 0),
-    gpuFreeMilli: gpus.map((gpu) => (gpu.whole ? MILLI : gpu.freeMilli)),
+    gpuFreeMilli: mapped(gpus, (gpu) => (gpu.whole ? MILLI : gpu.freeMilli)),
     gpuModel: spec.gpus[0]?.model ?? '',
     totalCpuMilli: hardware.totals.cpu ?? 0,
     totalRamBytes: hardware.totals.ram ?? 0,

@@ -4,6 +4,7 @@ import {
   type Amounts,
   type Book,
   canonicalJson,
+  compareText,
   formatAmount,
   gpuKey,
   isBilled,
@@ -44,18 +45,16 @@ function overbooking({ name, record }: Node, members: readonly Member[]): string
 export function auditBooks(state: State): { environments: Book[]; problems: string[] } {
   const books = new Map<string, Book>();
   const byNode = new Map<string, Member[]>();
-  for (const { reservation } of state.live.values()) {
+  for (const { reservation } of state.live.unordered()) {
     for (const member of bookedMembers(reservation)) {
       if (!byNode.get(member.node)?.push(member)) byNode.set(member.node, [member]);
     }
     if (!isBilled(reservation)) continue;
     const { environment } = reservation;
     const book = books.get(environment) ?? { environment, running: 0, amounts: {} };
-    books.set(environment, {
-      ...book,
-      running: book.running + 1,
-      amounts: addAmounts(book.amounts, totalAmounts(reservation)),
-    });
+    book.running++;
+    addAmounts(book.amounts, totalAmounts(reservation));
+    books.set(environment, book);
   }
 
   const problems: string[] = [];
@@ -74,5 +73,8 @@ export function auditBooks(state: State): { environments: Book[]; problems: stri
       problems.push(`Environment ${id}: its counters differ from the sum of its reservations.`);
     }
   }
-  return { environments: [...books.values()], problems: problems.slice(0, MOST_PROBLEMS) };
+  return {
+    environments: [...books.values()].sort((a, b) => compareText(a.environment, b.environment)),
+    problems: problems.slice(0, MOST_PROBLEMS),
+  };
 }
