@@ -16,7 +16,7 @@
  * To the agent:
  * - `announce` (Empty): the registry does not know this node or this instance.
  * - `ping` (request: Ping → Empty, unwrapped): answered only by the instance that it names.
- * - `holdings` (Empty): send Holdings.
+ * - `holdings` (HoldingsQuery): send Holdings, with this nonce. An answer to an earlier leader may be out of date.
  * - `assign` (Assignment): stored before it is acted on; one with an older version is ignored. A record with a command
  *   is started, at most once, while it is `active`. It is stopped, and reported so even if it never started, when it is
  *   `stopping` or no longer listed. A command is stopped at its deadline even when Berth cannot be reached.
@@ -58,9 +58,16 @@ export interface Assignment {
   records: ReservationRecord[];
 }
 
+export interface HoldingsQuery {
+  nonce: string;
+  /** That of the allocator's assignment for the node. */
+  version: number;
+}
+
 export interface Holdings {
+  nonce: string;
   instance: string;
-  /** An encoded Assignment; empty if the agent has never had one. */
+  /** An encoded Assignment; empty if the agent has never had one. It has no records unless it is newer than the query's. */
   assignment: Uint8Array;
   running: string[];
 }
@@ -110,6 +117,7 @@ export const holdingsSchema: z.ZodType<Holdings> = fields({
   instance: field.word,
   assignment: z.instanceof(Uint8Array),
   running: z.array(field.word).max(10_000),
+  nonce: field.word,
 });
 
 export const commandReportSchema: z.ZodType<CommandReport> = fields({

@@ -1,18 +1,24 @@
-import protobuf from 'protobufjs/minimal.js';
 import { BerthError, messageOf } from './failure.js';
+import { Reader } from './wire/reader.js';
+import { type Writer, written } from './wire/writer.js';
 
 export interface Codec<T> {
   encode(value: T): Uint8Array;
+  /** Writes its fields into a message that is being encoded. */
+  write: (writer: Writer, value: T) => void;
+  /** Reads a message that lies within another and ends at `end`. */
+  read: (reader: Reader, end: number) => T;
   /** Gives a plain object with every default filled in. Unknown fields are skipped; values are not checked. */
   decode(bytes: Uint8Array): T;
   /** For what clients send: a field that this version does not know might be a condition that it would not meet. */
   decodeStrict(bytes: Uint8Array): unknown;
+  /** For what is kept in bulk and never changed in place: its empty lists and maps are shared. */
+  decodeFrugal(bytes: Uint8Array): T;
 }
 
-interface Generated<Properties, Message> {
-  encode(message: Properties): protobuf.Writer;
-  decode(reader: protobuf.Reader): Message;
-  toObject(message: Message, options: protobuf.IConversionOptions): object;
+export interface Generated<Properties> {
+  read: (reader: Reader, end: number) => unknown;
+  write: (writer: Writer, message: Properties) => void;
 }
 
 type Leaf = string | number | boolean | Uint8Array;
@@ -25,7 +31,7 @@ type Unmatched<T, Properties> = T extends Leaf
     ? Unmatched<Item, ItemOf<Properties>>
     : string extends keyof T
       ? never
-      : | Exclude<keyof Properties, keyof T | '$unknowns'>
+      : | Exclude<keyof Properties, keyof T>
         | {
             [Key in keyof T]-?: Key extends keyof Properties
               ? Unmatched<NonNullable<T[Key]>, NonNullable<Properties[Key]>>
@@ -36,38 +42,28 @@ type Matching<T, Properties> = [Unmatched<T, Properties>] extends [never]
   ? unknown
   : { unmatchedFields: Unmatched<T, Properties> };
 
-const PLAIN = { defaults: true };
-
-function refuseUnknownField(_wireType: number, _depth?: number, fieldNumber?: number): never {
-  throw new Error(`field ${fieldNumber} is unknown or has the wrong type`);
+/** Runs a decoder over the whole of `bytes`. */
+function decodeWith<T>(read: Codec<T>['read'], bytes: Uint8Array, manner?: 'strict' | 'frugal'): T {
+  try {
+    return read(new Reader(bytes, manner), bytes.length);
+  } catch (error) {
+    throw new BerthError('invalid', `The message is not valid protobuf: ${messageOf(error)}.`);
+  }
 }
 
 /** Binds a type to its generated message. It does not compile unless both have the same fields. */
-export function codecOf<T>(): <Properties, Message>(
-  message: Generated<Properties, Message> & Matching<T, Properties> & (T extends Properties ? unknown : never),
+export function codecOf<T>(): <Properties>(
+  message: Generated<Properties> & Matching<T, Properties> & (T extends Properties ? unknown : never),
 ) => Codec<T> {
-  return <Properties, Message>(message: Generated<Properties, Message>): Codec<T> => {
-    const read = (reader: protobuf.Reader): T => {
-      try {
-        return message.toObject(message.decode(reader), PLAIN) as T;
-      } catch (error) {
-        throw new BerthError('invalid', `The message is not valid protobuf: ${messageOf(error)}.`);
-      }
-    };
+  return <Properties>(message: Generated<Properties>): Codec<T> => {
+    const { read, write } = message as unknown as Codec<T>;
     return {
-      encode: (value) => message.encode(value as T & Properties).finish(),
-      decode: (bytes) => read(protobuf.Reader.create(bytes)),
-      decodeStrict: (bytes) => read(Object.assign(protobuf.Reader.create(bytes), { skipType: refuseUnknownField })),
+      read,
+      write,
+      encode: (value) => written(write, value),
+      decode: (bytes) => decodeWith(read, bytes),
+      decodeStrict: (bytes) => decodeWith(read, bytes, 'strict'),
+      decodeFrugal: (bytes) => decodeWith(read, bytes, 'frugal'),
     };
   };
-}
-
-/**
- * Writes already encoded messages as field `fieldNumber` after `head`, which is the rest of their parent. This lets
- * one encoding of a reservation serve its reply, event, stored record and assignments.
- */
-export function embed(head: Uint8Array, fieldNumber: number, parts: Iterable<Uint8Array>): Uint8Array {
-  const writer = protobuf.Writer.create().raw(head);
-  for (const part of parts) writer.uint32((fieldNumber << 3) | 2).bytes(part);
-  return writer.finish();
 }

@@ -4,7 +4,7 @@ import type { Environment } from './environment.js';
 import type { EnvironmentStatus } from './environment-view.js';
 import type { Event } from './event.js';
 import type { Failure } from './failure.js';
-import { berth } from './generated/proto.js';
+import * as pb from './generated/proto.js';
 import type { NodeControl, NodeRecord } from './node.js';
 import type { NodeStatus } from './node-view.js';
 import type { Principal } from './principal.js';
@@ -25,8 +25,6 @@ export interface Apply {
   environments: Environment[];
   dryRun: boolean;
 }
-
-const pb = berth.v1;
 
 /** One codec for each message that is sent or stored on its own. */
 export const codecs = {
@@ -54,6 +52,7 @@ export const codecs = {
   Heartbeat: codecOf<agent.Heartbeat>()(pb.Heartbeat),
   HistoryQuery: codecOf<query.HistoryQuery>()(pb.HistoryQuery),
   Holdings: codecOf<agent.Holdings>()(pb.Holdings),
+  HoldingsQuery: codecOf<agent.HoldingsQuery>()(pb.HoldingsQuery),
   LogPage: codecOf<agent.LogPage>()(pb.LogPage),
   LogQuery: codecOf<agent.LogQuery>()(pb.LogQuery),
   NodeControl: codecOf<NodeControl>()(pb.NodeControl),

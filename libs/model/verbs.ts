@@ -3,7 +3,7 @@ import type { LogPage } from './agent-protocol.js';
 import { byId } from './bounds.js';
 import type { Codec } from './codec.js';
 import { codecs } from './codecs.js';
-import { encodeReservation, encodeSubmitted } from './encoding.js';
+import { writeReservation, writeSubmitted } from './encoding.js';
 import { environmentSchema } from './environment.js';
 import { environmentsDocument } from './environment-document.js';
 import { presentEnvironment } from './environment-view.js';
@@ -88,10 +88,8 @@ const environments = takes(
 );
 
 const done = gives(codecs.Empty, (empty) => empty);
-const reservation = gives({ ...codecs.Reservation, encode: encodeReservation }, presentReservation);
-const submitted = gives({ ...codecs.Submitted, encode: encodeSubmitted }, (sent) =>
-  presentReservation(sent.reservation),
-);
+const reservation = gives({ ...codecs.Reservation, write: writeReservation }, presentReservation);
+const submitted = gives({ ...codecs.Submitted, write: writeSubmitted }, (sent) => presentReservation(sent.reservation));
 const reservations = gives(codecs.ReservationPage, result.presentPage(presentReservation));
 const node = gives(codecs.NodeStatus, presentNode);
 const applied = gives(codecs.Applied, (changes) => changes);

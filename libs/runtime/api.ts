@@ -1,4 +1,5 @@
 // The edge of a service: who is asking, what for, and the answer in the form that they used.
+import { z } from 'zod';
 import { type Message, principalIn } from '../bus/index.js';
 import {
   BerthError,
@@ -9,6 +10,7 @@ import {
   isFailure,
   LIMITS,
   mayActAs,
+  messageOf,
   type OutputOf,
   presentFailure,
   type Principal,
@@ -23,11 +25,23 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 export type Outcome<Name extends VerbName> = OutputOf<Name> | Failure;
 
-export function toFailure(error: unknown): Failure | undefined {
+/** A BerthError is the sender's to read as it is. */
+function toFailure(error: unknown, otherwise: Failure): Failure {
   return error instanceof BerthError
     ? failure(error.code, error.message, { path: error.details.path ?? '' })
-    : undefined;
+    : otherwise;
 }
+
+/** The answer when reading a message threw `error`. */
+export const unreadable = (error: unknown): Failure =>
+  toFailure(error, failure('invalid', 'The message cannot be read.'));
+
+/** The answer when handling a message threw `error`. */
+export const failedIn = (service: string, error: unknown): Failure =>
+  toFailure(error, failure('unavailable', `The ${service} failed: ${messageOf(error)}`));
+
+export const noToken = (): Failure =>
+  failure('unauthenticated', 'This principal has no token in this cluster, or it was revoked.');
 
 function parseJson(data: Uint8Array): unknown {
   try {
@@ -46,6 +60,7 @@ export class Call<Name extends VerbName> {
   private constructor(
     private readonly term: Term,
     readonly verb: Name,
+    private readonly schema: z.ZodType<InputOf<Name>>,
     readonly principal: string,
     private readonly replyTo: string,
     readonly data: Uint8Array,
@@ -55,16 +70,17 @@ export class Call<Name extends VerbName> {
 
   /** A request that could not be answered, or only at someone else's inbox, is ignored. */
   static listen<Name extends VerbName>(term: Term, verb: Name, handle: (call: Call<Name>) => void): void {
+    const schema = z.compile(verbNamed(verb).takes.schema);
     term.listen(term.bus.subjects.api('*', verb), ({ subject, reply, data }: Message) => {
       const principal = principalIn(subject);
-      if (term.bus.mayReplyTo(principal, reply)) handle(new Call(term, verb, principal, reply, data));
+      if (term.bus.mayReplyTo(principal, reply)) handle(new Call(term, verb, schema, principal, reply, data));
     });
   }
 
   /** `actor` is the stored principal of that name, if there is one. */
   read(actor: Principal | undefined): { actor: Principal; input: InputOf<Name> } | Failure {
     const { takes, role } = verbNamed(this.verb);
-    if (!actor) return failure('unauthenticated', 'This principal has no token in this cluster, or it was revoked.');
+    if (!actor) return noToken();
     if (!mayActAs(actor, role)) {
       return failure('forbidden', `${this.verb} needs the ${role} role, and ${actor.name} has the ${actor.role} role.`);
     }
@@ -74,10 +90,10 @@ export class Call<Name extends VerbName> {
     try {
       const input = this.#json
         ? validate(takes.document, parseJson(this.data))
-        : validate(takes.schema, takes.codec.decodeStrict(this.data));
+        : validate(this.schema, takes.codec.decodeStrict(this.data));
       return { actor, input };
     } catch (error) {
-      return toFailure(error) ?? failure('invalid', 'The message cannot be read.');
+      return unreadable(error);
     }
   }
 

@@ -4,12 +4,11 @@ import {
   failure,
   type InputOf,
   isFailure,
-  messageOf,
   type Principal,
   type VerbName,
 } from '../model/index.js';
 import { loadAllocatorMeta, loadConfig } from '../store/index.js';
-import { Call, type Outcome, overloaded, toFailure } from './api.js';
+import { Call, failedIn, type Outcome, overloaded } from './api.js';
 import type { Term } from './term.js';
 
 const POLL_MS = 2000;
@@ -64,9 +63,7 @@ export class Doorkeeper {
       if (count >= MOST_IN_FLIGHT) return call.answer(overloaded(`${call.principal} has ${count} requests in flight.`));
       this.#inFlight.set(call.principal, count + 1);
       const answered = decide(call)
-        .catch(
-          (error: unknown) => toFailure(error) ?? failure('unavailable', `The service failed: ${messageOf(error)}`),
-        )
+        .catch((error: unknown) => failedIn('service', error))
         .then((outcome) => {
           const left = (this.#inFlight.get(call.principal) ?? 1) - 1;
           if (left > 0) this.#inFlight.set(call.principal, left);

@@ -1,6 +1,6 @@
 // The allocator's keys: live and recently ended reservations, assignment versions, the config and the token counter.
 import { type ClusterConfig, codecs, encodeRecord, type ReservationRecord } from '../model/index.js';
-import { asBuffer, type Store } from './store.js';
+import type { Store } from './store.js';
 import type { Writes } from './writes.js';
 
 const [LIVE, ENDED, VERSIONS, CONFIG, META] = ['reservations', 'ended:', 'assignments', 'config', 'meta'];
@@ -8,7 +8,7 @@ const [LIVE, ENDED, VERSIONS, CONFIG, META] = ['reservations', 'ended:', 'assign
 /** An ended record can be found by its id, and by `retryKey` if it has one, for `endedLifeMs`. */
 export function putRecord(writes: Writes, record: ReservationRecord, retryKey: string, endedLifeMs: number): void {
   const { id, state } = record.reservation;
-  const bytes = asBuffer(encodeRecord(record));
+  const bytes = encodeRecord(record);
   if (state !== 'ended') return writes.add('HSET', LIVE, id, bytes);
   writes.add('HDEL', LIVE, id);
   writes.set(ENDED + id, bytes, endedLifeMs);
@@ -24,7 +24,7 @@ export function putCounter(writes: Writes, counter: number): void {
 }
 
 export function putConfig(writes: Writes, config: ClusterConfig): void {
-  writes.set(CONFIG, asBuffer(codecs.ClusterConfig.encode(config)));
+  writes.set(CONFIG, codecs.ClusterConfig.encode(config));
   writes.add('HSET', META, 'config', config.version);
 }
 
@@ -46,11 +46,11 @@ export async function loadConfig(store: Store): Promise<ClusterConfig | undefine
 }
 
 export function loadRecords(store: Store, take: (record: ReservationRecord) => void): Promise<void> {
-  return store.load(LIVE, (_, bytes) => take(codecs.ReservationRecord.decode(bytes)));
+  return store.load(LIVE, (bytes) => take(codecs.ReservationRecord.decodeFrugal(bytes)));
 }
 
 export function loadAssignmentVersions(store: Store, take: (node: string, version: number) => void): Promise<void> {
-  return store.load(VERSIONS, (node, version) => take(node, Number(version)));
+  return store.load(VERSIONS, (version, node) => take(String(node), Number(version)));
 }
 
 export async function recallEnded(store: Store, idsAndKeys: readonly string[]): Promise<ReservationRecord[]> {

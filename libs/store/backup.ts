@@ -86,11 +86,14 @@ async function* outboxUpTo(store: Store, seq: number): AsyncGenerator<Piece> {
 }
 
 async function* historyUpTo(store: Store, seq: number, open: Set<string>): AsyncGenerator<Piece> {
-  for await (const { entries } of store.scan(HISTORY)) {
-    const earlier = entries.filter(([id, event]) => !open.has(id) && codecs.Event.decode(event).seq <= seq);
-    const ends = earlier.length > 0 ? await store.redis.zmscore(store.key(ENDS), ...earlier.map(([id]) => id)) : [];
-    const kept = earlier.flatMap(([id, event], at) =>
-      ends[at] === null ? [] : { id: bytes(id), event, end: bytes(ends[at]!) },
+  for await (const entries of store.scan(HISTORY)) {
+    const earlier = entries.filter(
+      ({ field, value }) => !open.has(String(field)) && codecs.Event.decode(value).seq <= seq,
+    );
+    const ids = earlier.map(({ field }) => field);
+    const ends = ids.length > 0 ? await store.redis.zmscore(store.key(ENDS), ...ids) : [];
+    const kept = earlier.flatMap(({ field, value }, at) =>
+      ends[at] === null ? [] : { id: field, event: value, end: bytes(ends[at]!) },
     );
     yield* pieces(
       'hash',

@@ -1,13 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import {
-  checkFormat,
-  codecs,
-  encodeNewEvent,
-  FORMAT_VERSION,
-  type NewEvent,
-  type ServiceName,
-} from '../model/index.js';
-import { asBuffer, type Store } from './store.js';
+import { checkFormat, encodeBatch, FORMAT_VERSION, type NewEvent, type ServiceName } from '../model/index.js';
+import type { Store } from './store.js';
 import { Writes } from './writes.js';
 
 const REPLICA_TIMEOUT_MS = 1000;
@@ -25,12 +18,6 @@ export interface Candidacy {
   previousEpoch: string;
   /** The seq of the stream's newest event. A store that is behind it has lost data. */
   streamSeq: number;
-}
-
-function encodeBatch(events: readonly NewEvent[]): Buffer {
-  return asBuffer(
-    codecs.OutboxBatch.encode({ types: events.map(({ type }) => type), events: events.map(encodeNewEvent) }),
-  );
 }
 
 export const resetEvent = (message: string): NewEvent => ({ timeMs: Date.now(), type: 'cluster.reset', message });
@@ -88,8 +75,17 @@ export class Fence {
 
   async #write(writes: Writes, events: readonly NewEvent[], floorSeq: number): Promise<number> {
     const { store, service, epoch, leaseMs } = this;
-    const args = [service, epoch, leaseMs, ++this.#commits, floorSeq, events.length, encodeBatch(events)];
-    const seq = await store.run('commit', [`lead:${service}`, 'meta', 'outbox'], writes.appendTo(args));
+    const args = [
+      service,
+      epoch,
+      leaseMs,
+      ++this.#commits,
+      floorSeq,
+      events.length,
+      encodeBatch(events),
+      writes.pack(),
+    ];
+    const seq = await store.run('commit', [`lead:${service}`, 'meta', 'outbox'], args);
     if (seq === null) throw new FencedError();
     if (store.replicas > 0) await this.#awaitReplicas();
     return Number(seq);

@@ -1,6 +1,6 @@
 // The ledger's keys. Each entry is the event that last told of a reservation, so folding writes bytes that it already has.
 import { codecs, type Event, type Reservation } from '../model/index.js';
-import { asBuffer, type Store } from './store.js';
+import type { Store } from './store.js';
 import type { Writes } from './writes.js';
 
 const [LIVE, HISTORY, ENDS, META] = ['ledger:live', 'ledger:history', 'ledger:ends', 'ledger:meta'];
@@ -17,13 +17,13 @@ const reservationIn = (bytes: Uint8Array): Reservation => codecs.Event.decode(by
 
 /** `reopened` if it may be in the history, as after a reset. */
 export function putOpen(writes: Writes, id: string, event: Uint8Array, reopened: boolean): void {
-  writes.add('HSET', LIVE, id, asBuffer(event));
+  writes.add('HSET', LIVE, id, event);
   if (reopened) forget(writes, id);
 }
 
 export function putClosed(writes: Writes, id: string, event: Uint8Array, endMs: number): void {
   writes.add('HDEL', LIVE, id);
-  writes.add('HSET', HISTORY, id, asBuffer(event));
+  writes.add('HSET', HISTORY, id, event);
   writes.add('ZADD', ENDS, endMs, id);
 }
 
@@ -33,7 +33,8 @@ export function forget(writes: Writes, id: string): void {
 }
 
 export function putLedgerPosition(writes: Writes, { seq, completeSinceMs }: LedgerPosition): void {
-  writes.add('HSET', META, 'seq', seq, 'completeSince', completeSinceMs);
+  writes.add('HSET', META, 'seq', seq);
+  writes.add('HSET', META, 'completeSince', completeSinceMs);
 }
 
 export function clearLedger(writes: Writes): void {
@@ -47,7 +48,7 @@ export async function loadLedgerPosition(store: Store): Promise<LedgerPosition> 
 
 /** A reservation can come twice. */
 export async function* scanOpen(store: Store): AsyncGenerator<Event[]> {
-  for await (const { entries } of store.scan(LIVE)) yield entries.map(([, bytes]) => codecs.Event.decode(bytes));
+  for await (const entries of store.scan(LIVE)) yield entries.map(({ value }) => codecs.Event.decodeFrugal(value));
 }
 
 async function read(store: Store, key: string, ids: readonly string[]): Promise<Reservation[]> {

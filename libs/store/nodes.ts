@@ -1,13 +1,13 @@
 // The registry's keys: node records, and for each node the number of its last change that can alter a decision.
 import { codecs, type NodeRecord } from '../model/index.js';
-import { asBuffer, type Store } from './store.js';
+import type { Store } from './store.js';
 import type { Writes } from './writes.js';
 
 const [NODES, CHANGES] = ['nodes', 'nodes:changes'];
 const CHANGES_PER_READ = 250;
 
 export function putNode(writes: Writes, record: NodeRecord): void {
-  writes.add('HSET', NODES, record.id, asBuffer(codecs.NodeRecord.encode(record)));
+  writes.add('HSET', NODES, record.id, codecs.NodeRecord.encode(record));
 }
 
 export function deleteNode(writes: Writes, id: string): void {
@@ -25,12 +25,12 @@ export async function lastNodeChange(store: Store): Promise<number> {
 }
 
 export function loadNodes(store: Store, take: (record: NodeRecord) => void): Promise<void> {
-  return store.load(NODES, (_, bytes) => take(codecs.NodeRecord.decode(bytes)));
+  return store.load(NODES, (bytes) => take(codecs.NodeRecord.decodeFrugal(bytes)));
 }
 
 export async function readNodes(store: Store, ids: readonly string[]): Promise<(NodeRecord | undefined)[]> {
   const stored = ids.length > 0 ? await store.redis.hmgetBuffer(store.key(NODES), ...ids) : [];
-  return stored.map((bytes) => (bytes ? codecs.NodeRecord.decode(bytes) : undefined));
+  return stored.map((bytes) => (bytes ? codecs.NodeRecord.decodeFrugal(bytes) : undefined));
 }
 
 export interface NodeChanges {

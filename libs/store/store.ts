@@ -4,7 +4,7 @@ import { Cluster, type Redis } from 'ioredis';
 import { BerthError, messageOf } from '../model/index.js';
 import { openRedis, type RedisClient } from './connection.js';
 
-export type Word = string | number | Buffer;
+type Word = string | number | Buffer;
 type Script = 'acquire' | 'commit' | 'set-lease' | 'recall' | 'trim-outbox';
 
 const SCAN_COUNT = 1000;
@@ -20,8 +20,10 @@ function script(name: Script): { source: string; sha: string } {
   return known;
 }
 
-export const asBuffer = (bytes: Uint8Array): Buffer =>
-  Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+interface Entry {
+  field: Buffer;
+  value: Buffer;
+}
 
 export interface StoreOptions {
   redisUrl: string;
@@ -103,23 +105,29 @@ export class Store {
   }
   #slot?: number;
 
-  /** A hash in small pieces: reading a large one whole would stall the process for most of a lease. A field can repeat. */
-  async *scan(name: string, cursor = '0'): AsyncGenerator<{ entries: [string, Buffer][]; cursor: string }> {
-    do {
-      const [next, flat] = await this.redis.hscanBuffer(this.key(name), cursor, 'COUNT', SCAN_COUNT);
-      cursor = next.toString();
-      const entries: [string, Buffer][] = [];
-      for (let index = 0; index < flat.length; index += 2) entries.push([flat[index]!.toString(), flat[index + 1]!]);
-      yield { entries, cursor };
-    } while (cursor !== '0');
+  /**
+   * A hash in small pieces: reading a large one whole would stall the process for most of a lease. A field can come
+   * twice. Redis gathers the next piece while the caller works on one.
+   */
+  async *scan(name: string): AsyncGenerator<Entry[]> {
+    const ask = (cursor: string): Promise<[Buffer, Buffer[]]> => {
+      const asking = this.redis.hscanBuffer(this.key(name), cursor, 'COUNT', SCAN_COUNT);
+      // The caller may be busy when it fails, or have stopped reading.
+      asking.catch(() => undefined);
+      return asking;
+    };
+    for (let asking: ReturnType<typeof ask> | undefined = ask('0'); asking;) {
+      const [cursor, flat]: [Buffer, Buffer[]] = await asking;
+      asking = String(cursor) === '0' ? undefined : ask(String(cursor));
+      const entries: Entry[] = [];
+      for (let at = 0; at < flat.length; at += 2) entries.push({ field: flat[at]!, value: flat[at + 1]! });
+      yield entries;
+    }
   }
 
-  /** Calls `take` once for each field of a hash that no one is changing. */
-  async load(name: string, take: (field: string, value: Buffer) => void): Promise<void> {
-    const seen = new Set<string>();
-    for await (const { entries } of this.scan(name)) {
-      for (const [field, value] of entries) if (seen.size < seen.add(field).size) take(field, value);
-    }
+  /** Calls `take` at least once for each field of a hash that no one is changing. */
+  async load(name: string, take: (value: Buffer, field: Buffer) => void): Promise<void> {
+    for await (const entries of this.scan(name)) for (const { field, value } of entries) take(value, field);
   }
 
   close(): void {

@@ -1,12 +1,33 @@
-import type { Store, Word } from './store.js';
+import type { Store } from './store.js';
 
 /** Lua's `unpack` fails at 8,000 items. */
 const MOST_WORDS = 2000;
+/** MessagePack's marks for a list and a text, each followed by a length of four bytes. */
+const [LIST, TEXT, HEAD_BYTES] = [0xdd, 0xdb, 5];
 
-/** The Redis commands of one commit. Neighbouring ones of a kind on one key become one. */
+type Word = string | number | Uint8Array;
+type Listing = 'HSET' | 'HDEL' | 'ZADD' | 'ZREM';
+
+function writeHead(bytes: Buffer, at: number, mark: number, length: number): number {
+  bytes[at] = mark;
+  bytes[at + 1] = length >>> 24;
+  bytes[at + 2] = length >>> 16;
+  bytes[at + 3] = length >>> 8;
+  bytes[at + 4] = length;
+  return at + HEAD_BYTES;
+}
+
+/** The Redis commands of one commit. Those of a kind on one key become one. */
 export class Writes {
-  readonly #commands: Word[][] = [];
-  readonly #open = new Map<string, Word[]>();
+  readonly #commands: (string | Uint8Array)[][] = [];
+  readonly #open: Record<Listing, Map<string, (string | Uint8Array)[]>> = {
+    HSET: new Map(),
+    HDEL: new Map(),
+    ZADD: new Map(),
+    ZREM: new Map(),
+  };
+  /** At least what `pack` takes. */
+  #bytes = HEAD_BYTES;
 
   constructor(private readonly store: Store) {}
 
@@ -15,26 +36,59 @@ export class Writes {
   }
 
   /** For commands that take any number of entries. A commit must not name one field of a key twice. */
-  add(command: 'HSET' | 'HDEL' | 'ZADD' | 'ZREM', key: string, ...entry: Word[]): void {
-    let words = this.#open.get(command + key);
-    if (!words || words.length > MOST_WORDS) {
-      this.#open.set(command + key, (words = [command, this.store.key(key)]));
-      this.#commands.push(words);
-    }
-    words.push(...entry);
+  add(command: Listing, key: string, first: Word, second?: Word): void {
+    let words = this.#open[command].get(key);
+    if (!words || words.length > MOST_WORDS) this.#open[command].set(key, (words = this.#begin(command, key)));
+    this.#append(words, first);
+    if (second !== undefined) this.#append(words, second);
   }
 
   set(key: string, value: Word, lifeMs?: number): void {
-    const words = ['SET', this.store.key(key), value];
-    this.#commands.push(lifeMs === undefined ? words : [...words, 'PX', lifeMs]);
+    const words = this.#begin(lifeMs === undefined ? 'SET' : 'PSETEX', key);
+    if (lifeMs !== undefined) this.#append(words, lifeMs);
+    this.#append(words, value);
   }
 
   remove(key: string): void {
-    this.#commands.push(['UNLINK', this.store.key(key)]);
+    this.#begin('UNLINK', key);
   }
 
-  appendTo(args: Word[]): Word[] {
-    for (const words of this.#commands) args.push(words.length, ...words);
-    return args;
+  #begin(command: string, key: string): (string | Uint8Array)[] {
+    const words: (string | Uint8Array)[] = [];
+    this.#commands.push(words);
+    this.#bytes += HEAD_BYTES;
+    this.#append(words, command);
+    this.#append(words, this.store.key(key));
+    return words;
   }
+
+  /** Numbers go as text, since Lua would round them to 14 digits. */
+  #append(words: (string | Uint8Array)[], word: Word): void {
+    const value = typeof word === 'number' ? String(word) : word;
+    words.push(value);
+    this.#bytes += HEAD_BYTES + value.length * (typeof value === 'string' ? 3 : 1);
+  }
+
+  /** The commands as one MessagePack list of lists: the Redis client takes far longer over many small arguments. */
+  pack(): Buffer {
+    const bytes = Buffer.allocUnsafe(this.#bytes);
+    let at = writeHead(bytes, 0, LIST, this.#commands.length);
+    for (const words of this.#commands) {
+      at = writeHead(bytes, at, LIST, words.length);
+      for (const word of words) {
+        let { length } = word;
+        if (typeof word === 'string') length = writeText(bytes, at + HEAD_BYTES, word);
+        else bytes.set(word, at + HEAD_BYTES);
+        at = writeHead(bytes, at, TEXT, length) + length;
+      }
+    }
+    return bytes.subarray(0, at);
+  }
+}
+
+/** Returns the number of bytes. For a short key in ASCII, a loop is quicker than a call into the runtime. */
+function writeText(bytes: Buffer, at: number, text: string): number {
+  let bits = 0;
+  for (let index = 0; index < text.length; index++) bits |= bytes[at + index] = text.charCodeAt(index);
+  return bits < 0x80 ? text.length : bytes.write(text, at);
 }

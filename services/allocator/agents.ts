@@ -1,4 +1,5 @@
 // The allocator's side of the agent protocol.
+import { randomUUID } from 'node:crypto';
 import { type Message, parseNodeSubject } from '../../libs/bus/index.js';
 import type { Engine, KnownNode } from '../../libs/engine/index.js';
 import {
@@ -12,7 +13,7 @@ import {
   messageOf,
   validate,
 } from '../../libs/model/index.js';
-import { type Term, toFailure } from '../../libs/runtime/index.js';
+import { type Term, unreadable } from '../../libs/runtime/index.js';
 import type { Batcher } from './batcher.js';
 import type { Committer } from './committer.js';
 import type { Step } from './inbox.js';
@@ -25,6 +26,7 @@ const RESEND_AFTER_MS = 500;
 
 export class Agents {
   readonly #askedAt = new WeakMap<KnownNode, number>();
+  readonly #nonce = randomUUID();
 
   constructor(
     private readonly term: Term,
@@ -50,7 +52,8 @@ export class Agents {
       if (node.synced || node.record.liveness !== 'online') continue;
       if (!again && now - (this.#askedAt.get(node) ?? -Infinity) < ASK_AGAIN_MS) continue;
       this.#askedAt.set(node, now);
-      this.term.publish(this.term.bus.subjects.toAgent(node.record.principal, node.id, 'holdings'));
+      const query = codecs.HoldingsQuery.encode({ nonce: this.#nonce, version: node.assignmentVersion });
+      this.term.publish(this.term.bus.subjects.toAgent(node.record.principal, node.id, 'holdings'), query);
     }
   }
 
@@ -61,10 +64,7 @@ export class Agents {
         return read(message);
       } catch (error) {
         this.term.log.debug({ subject: message.subject, problem: messageOf(error) }, 'Dropped a message');
-        this.#reply(
-          message,
-          encodeReply(codecs.Empty, toFailure(error) ?? failure('invalid', 'The message cannot be read.')),
-        );
+        this.#reply(message, encodeReply(codecs.Empty, unreadable(error)));
         return undefined;
       }
     };
@@ -87,7 +87,13 @@ export class Agents {
   #readHoldings(message: Message): Step | undefined {
     const node = this.#senderOf(message);
     if (!node || node.synced) return undefined;
-    const { instance, assignment: bytes, running } = validate(holdingsSchema, codecs.Holdings.decode(message.data));
+    const {
+      instance,
+      nonce,
+      assignment: bytes,
+      running,
+    } = validate(holdingsSchema, codecs.Holdings.decode(message.data));
+    if (nonce !== this.#nonce) return undefined;
     const { version } = validate(assignmentSchema, { ...codecs.AssignmentHeader.decode(bytes), records: [] });
     // The records matter only when the store has lost them.
     const isNewer = version > node.assignmentVersion;

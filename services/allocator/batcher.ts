@@ -66,7 +66,7 @@ export class Batcher {
   async #batch(): Promise<void> {
     const steps = this.#take();
     const { engine } = this;
-    const unknown = steps.flatMap(({ recall = [] }) => recall.filter((name) => !engine.knows(name)));
+    const unknown = this.#toRecall(steps);
     if (unknown.length > 0)
       for (const record of await recallEnded(this.term.store, unknown)) engine.recallEnded(record);
 
@@ -82,6 +82,16 @@ export class Batcher {
     const seq = await this.committer.commit();
     engine.forgetEnded();
     for (const after of afters) after?.(seq);
+  }
+
+  #toRecall(steps: readonly Step[]): string[] {
+    const names: string[] = [];
+    const nowMs = performance.now();
+    const consider = (name: string): void => {
+      if (this.committer.endedKeys.mayHave(name, nowMs) && !this.engine.knows(name)) names.push(name);
+    };
+    for (const { recall } of steps) recall?.forEach(consider);
+    return names;
   }
 
   #take(): Step[] {

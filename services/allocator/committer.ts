@@ -10,6 +10,7 @@ import {
   resetEvent,
   type Writes,
 } from '../../libs/store/index.js';
+import type { EndedKeys } from './ended-keys.js';
 import type { AllocatorMetrics } from './metrics.js';
 import type { Principals } from './principals.js';
 import type { Relay } from './relay.js';
@@ -33,6 +34,7 @@ export class Committer {
     private readonly principals: Principals,
     private readonly relay: Relay,
     private readonly metrics: AllocatorMetrics,
+    readonly endedKeys: EndedKeys,
   ) {}
 
   /** With `jump`, seq goes on from the clock, since earlier numbers may have been used for events that are lost. */
@@ -56,7 +58,8 @@ export class Committer {
     const reset = this.#reset;
     if (reset) putRestateDue(writes, (this.restateDue = true));
     const tokensChanged = principals.changed || this.configChanged;
-    [this.#reset, principals.changed, this.configChanged] = [undefined, false, false];
+    this.#reset = undefined;
+    principals.changed = this.configChanged = false;
 
     const started = performance.now();
     const events = reset ? [resetEvent(reset.message), ...changes.events] : changes.events;
@@ -76,9 +79,13 @@ export class Committer {
   #writesFor({ records, assignments }: Changes): Writes {
     const { term, engine } = this;
     const writes = term.fence.writes();
+    const nowMs = performance.now();
     for (const record of records.values()) {
+      const { id, state, principal } = record.reservation;
       const { key } = record.request;
-      const byKey = key && record.reservation.state === 'ended' ? retryKey(record.reservation.principal, key) : '';
+      const byKey = key && state === 'ended' ? retryKey(principal, key) : '';
+      if (state === 'ended') this.endedKeys.add(id, nowMs);
+      if (byKey) this.endedKeys.add(byKey, nowMs);
       putRecord(writes, record, byKey, term.settings.endedRetentionMs);
     }
     for (const { id, assignmentVersion } of assignments) putAssignmentVersion(writes, id, assignmentVersion);
@@ -102,10 +109,9 @@ export class Committer {
     const { record, holders, assignmentVersion } = node;
     if (!record || !Number.isInteger(assignmentVersion)) return;
     const { bus, log } = this.term;
-    const bytes = encodeAssignment(
-      assignmentVersion,
-      Array.from(holders, (held) => held.record),
-    );
+    const records = [];
+    for (const held of holders) records.push(held.record);
+    const bytes = encodeAssignment({ version: assignmentVersion, records });
     if (bytes.length > bus.maxPayloadBytes) return log.error({ node: node.id }, 'An assignment is too large for NATS');
     this.term.publish(bus.subjects.toAgent(record.principal, node.id, 'assign'), bytes);
     this.assignedAt.set(node, performance.now());

@@ -4,6 +4,7 @@ import { Agents } from './agents.js';
 import { Batcher } from './batcher.js';
 import { keepTime } from './clock.js';
 import { Committer } from './committer.js';
+import { EndedKeys } from './ended-keys.js';
 import { handlersFor } from './handlers.js';
 import { load } from './load.js';
 import { AllocatorMetrics } from './metrics.js';
@@ -37,7 +38,8 @@ async function startTerm(term: Term, context: AllocatorContext): Promise<void> {
   const metrics = new AllocatorMetrics(context.metrics);
   const principals = new Principals(config?.principals ?? [], term.settings.requestsPerSecond);
   const relay = new Relay(term);
-  const committer = new Committer(term, engine, principals, relay, metrics);
+  const endedKeys = new EndedKeys(term.settings.endedRetentionMs, loaded.storeIsNew, performance.now());
+  const committer = new Committer(term, engine, principals, relay, metrics, endedKeys);
   if (storeWasEmptied && !restateDue) committer.reset('The store lost data. The live reservations follow.', true);
   Object.assign(committer, { configChanged: true, restateDue });
   await committer.commit();

@@ -19,6 +19,8 @@ export interface Loaded {
   config?: ClusterConfig;
   /** The store had no config, and the stream did. */
   storeWasEmptied: boolean;
+  /** No leader has stored a reservation in it. */
+  storeIsNew: boolean;
   restateDue: boolean;
   lastNodeChange: number;
 }
@@ -44,5 +46,6 @@ export async function load({ store, stream, fence, settings, log }: Term): Promi
   const untilMs = meta.restateDue || storeWasEmptied ? Date.now() + SETTLING_HEARTBEATS * settings.heartbeatMs : 0;
   engine.settleUntil(untilMs);
   const recovery = new Recovery(engine, { untilMs, idsAfter: idFrom(meta.counter), idsBefore: idFrom(counter) });
-  return { engine, recovery, config, storeWasEmptied, restateDue: meta.restateDue, lastNodeChange };
+  const storeIsNew = meta.counter === 0;
+  return { engine, recovery, config, storeWasEmptied, storeIsNew, restateDue: meta.restateDue, lastNodeChange };
 }

@@ -5,7 +5,7 @@ import { eventsAfter, loadLedgerPosition, readOutbox, trimOutbox } from '../../l
 
 const POLL_MS = 500;
 /** Lets the events of several commits share a read and an acknowledgement. */
-const LINGER_MS = 20;
+const LINGER_MS = 50;
 const BATCHES_PER_READ = 64;
 const EVENTS_PER_APPEND = 1024;
 /** JetStream does not answer for a moment whenever NATS reloads its users, which is not worth a warning. */

@@ -1,6 +1,6 @@
 // Lets clients' requests into the batch loop, or turns them away at once.
-import { failure, type Failure, isFailure, messageOf } from '../../libs/model/index.js';
-import { Call, type Outcome, overloaded, type Term, toFailure } from '../../libs/runtime/index.js';
+import { type Failure, isFailure } from '../../libs/model/index.js';
+import { Call, failedIn, type Outcome, overloaded, type Term } from '../../libs/runtime/index.js';
 import type { Batcher } from './batcher.js';
 import type { AllocatorVerb, Handler, Handlers } from './handlers.js';
 import type { Step } from './inbox.js';
@@ -35,8 +35,7 @@ function stepFor<Name extends AllocatorVerb>(
     decide(nowMs) {
       const outcome = handler.decide(input, actor, nowMs);
       if (typeof outcome !== 'function') return () => answer(outcome);
-      const failed = (error: unknown): Failure =>
-        toFailure(error) ?? failure('unavailable', `The allocator failed: ${messageOf(error)}`);
+      const failed = (error: unknown): Failure => failedIn('allocator', error);
       return (seq) => door.term.guard(Promise.resolve(outcome(seq)).catch(failed).then(answer));
     },
   };

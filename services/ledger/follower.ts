@@ -115,7 +115,7 @@ export class Follower {
     const folded: [number, Uint8Array][] = [];
     let taken = 0;
     for (const bytes of this.#unfolded) {
-      const event = codecs.Event.decode(bytes);
+      const event = codecs.Event.decodeFrugal(bytes);
       const isReset = event.type === 'cluster.reset';
       if (event.seq > upToSeq || (isReset && folded.length > 0)) break;
       taken++;

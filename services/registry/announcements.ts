@@ -12,12 +12,11 @@ import {
   LIMITS,
   LOCAL_AGENT,
   mayActAs,
-  messageOf,
   type NodeRecord,
   validate,
   type Welcome,
 } from '../../libs/model/index.js';
-import { type Doorkeeper, overloaded, type Term, toFailure } from '../../libs/runtime/index.js';
+import { type Doorkeeper, failedIn, noToken, overloaded, type Term } from '../../libs/runtime/index.js';
 import type { Roster } from './roster.js';
 import type { Writer } from './writer.js';
 
@@ -52,7 +51,7 @@ async function admit(
   const { principal, node: id } = parseNodeSubject(subject);
   const actor = await doorkeeper.find(principal);
   if (isFailure(actor)) return actor;
-  if (!actor) return failure('unauthenticated', 'This principal has no token in this cluster, or it was revoked.');
+  if (!actor) return noToken();
   if (!mayActAs(actor, 'agent'))
     return failure('forbidden', `An agent needs the agent role, and ${principal} has the ${actor.role} role.`);
   if (data.length > ANNOUNCEMENT_BYTES)
@@ -95,11 +94,9 @@ export function serveAnnouncements(desk: Desk): void {
     const answer = (outcome: Welcome | Failure): void => term.publish(reply, encodeReply(codecs.Welcome, outcome));
     if (inFlight >= MOST_IN_FLIGHT) return answer(overloaded('The registry has too many announcements waiting.'));
     inFlight++;
-    const failed = (error: unknown): Failure =>
-      toFailure(error) ?? failure('unavailable', `The registry failed: ${messageOf(error)}`);
     term.guard(
       admit(desk, message)
-        .catch(failed)
+        .catch((error: unknown) => failedIn('registry', error))
         .then(answer)
         .finally(() => inFlight--),
     );

@@ -1,4 +1,5 @@
 import type { Registry } from 'prom-client';
+import { z } from 'zod';
 import { parseNodeSubject } from '../../libs/bus/index.js';
 import {
   codecs,
@@ -34,6 +35,7 @@ const ECHOES_PER_MESSAGE = 5000;
 function followHeartbeats({ term, roster, writer, doorkeeper }: Desk, metrics: Registry): void {
   const { bus, settings } = term;
   const heartbeats = counter(metrics, 'berth_heartbeats_total', 'Heartbeats heard');
+  const schema = z.compile(heartbeatSchema);
   let echoes: Echoes = { nodes: [], versions: [] };
   const passOn = (): void => {
     heartbeats.inc(echoes.nodes.length);
@@ -44,7 +46,7 @@ function followHeartbeats({ term, roster, writer, doorkeeper }: Desk, metrics: R
   term.listen(bus.subjects.fromAgent('*', '*', 'heartbeat'), ({ subject, data }) => {
     const { principal, node } = parseNodeSubject(subject);
     if (!doorkeeper.known(principal) || (roster.get(node)?.principal ?? principal) !== principal) return;
-    const heartbeat = validate(heartbeatSchema, codecs.Heartbeat.decode(data));
+    const heartbeat = validate(schema, codecs.Heartbeat.decode(data));
     if (!roster.hear(node, heartbeat, Date.now())) {
       return term.publish(bus.subjects.toAgent(principal, validate(field.subjectToken, node), 'announce'));
     }

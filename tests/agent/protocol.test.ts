@@ -43,6 +43,21 @@ describe('an agent', () => {
     expect(codecs.Assignment.decode((await peer.holdings(second.nodeId)).assignment).version).toBe(7);
   });
 
+  test('sends its records only to an allocator that is behind it', async () => {
+    const peer = await startPeer(nats.url);
+    const { nodeId } = await peer.startAgent();
+    const [reservation, request] = [codecs.Reservation, codecs.Request].map(({ decode }) => decode(new Uint8Array()));
+    peer.assign(nodeId, 7, [{ reservation: { ...reservation, id: 'r1' }, request }]);
+    await expect.poll(() => lastBeat(peer)?.assignmentVersion).toBe(7);
+    const answerTo = async (known) => {
+      const { nonce, assignment } = await peer.holdings(nodeId, known);
+      const { version, records } = codecs.Assignment.decode(assignment);
+      return [nonce, version, records.length];
+    };
+    expect(await answerTo(6.5)).toEqual(['term', 7, 1]);
+    expect(await answerTo(7)).toEqual(['term', 7, 0]);
+  });
+
   test('announces again when asked, and answers only a ping that names it', async () => {
     const peer = await startPeer(nats.url);
     const { nodeId } = await peer.startAgent();

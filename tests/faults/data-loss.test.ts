@@ -162,6 +162,14 @@ describe('until an agent has said what it holds', () => {
     expect(lease.signal.aborted).toBe(false);
   });
 
+  test('its answer to an earlier leader does not count', async () => {
+    const { impatient, a } = await rolledBack(async ({ save }) => ({ rollBack: await save() }));
+    a.session.sendHoldings();
+    // A round trip on the same connection, so the answer is ahead of the request.
+    await persist(() => a.session.announce());
+    expect(await outcomeOf(impatient.reserve({ gpu: 1, nodes: ['a'] }))).toBe('unavailable');
+  });
+
   test('an environment with limits grants nothing, as its quota may be in use there', async () => {
     const prepare = async ({ cluster, admin, a, save }) => {
       await admin.call('apply', { environments: [{ id: 'one', resources: [{ id: 'gpu', total: 1 }] }] });

@@ -40,6 +40,16 @@ describe('one key gives one reservation', () => {
     expect(given).toEqual(Array(20).fill([live[0].id, true]));
   });
 
+  test('when it ended under an earlier leader', async () => {
+    const cluster = await newCluster({ settings });
+    await cluster.addNodes([gpuNode('a', 8)]);
+    const [admin, store] = [cluster.admin, await cluster.store()];
+    const { id } = await admin.release((await admin.reserve({ gpu: 1, key: 'once' })).id);
+    await store.redis.del(store.key('lead:allocator'));
+    expect(await outcomeOf(admin.reserve({ gpu: 1, key: 'once' }))).toBe('ended');
+    expect(await admin.show(id)).toMatchObject({ state: 'ended' });
+  });
+
   test('when the leader dies between its commit and its reply', async () => {
     const cluster = await newCluster({ settings, services: allBut('allocator') });
     const leader = await proxiedService(cluster, 'allocator');

@@ -3,7 +3,7 @@
 -- It may go over maxmemory, so that releases always work: the allocator refuses new work before Redis is full.
 -- KEYS: lead, meta, outbox
 -- ARGV: service, epoch, lease in ms, commit number, lowest seq for the first event, number of events, outbox batch,
---       then each write as its word count and its words
+--       the writes as a MessagePack list of commands
 -- Returns the seq of the cluster's newest event, or nil if the caller no longer leads.
 local lead, meta, outbox = KEYS[1], KEYS[2], KEYS[3]
 local field, epoch, leaseMs = 'commit:' .. ARGV[1], ARGV[2], ARGV[3]
@@ -15,12 +15,7 @@ local last, seq = tonumber(state[1]), state[2] or '0'
 if last == number then return seq end
 if last ~= number - 1 then return nil end
 
-local index = 8
-while index <= #ARGV do
-  local words = tonumber(ARGV[index])
-  redis.call(unpack(ARGV, index + 1, index + words))
-  index = index + words + 1
-end
+for _, words in ipairs(cmsgpack.unpack(ARGV[8])) do redis.call(unpack(words)) end
 if events > 0 then
   if floor > tonumber(seq) + 1 then redis.call('HSET', meta, 'jump', ARGV[5]) end
   seq = string.format('%.0f', math.max(tonumber(seq), floor - 1) + events)

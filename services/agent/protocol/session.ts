@@ -9,6 +9,7 @@ import {
   failure,
   type FromAgent,
   type Heartbeat,
+  type HoldingsQuery,
   type LogPage,
   type LogQuery,
   messageOf,
@@ -38,6 +39,7 @@ export class Session {
   readonly instance = randomUUID();
   welcomed = false;
   private counter = 0;
+  private lastQuery: HoldingsQuery = { nonce: '', version: 0 };
   /** The allocator may hear of a node, and write to it, before the node hears the registry's welcome. */
   private early?: Map<string, Message>;
 
@@ -77,8 +79,12 @@ export class Session {
     decodeReply(codecs.Empty, await this.bus.request(this.subject('report'), bytes, REQUEST_TIMEOUT_MS));
   }
 
-  sendHoldings(): void {
-    const holdings = { instance: this.instance, assignment: this.node.assignmentBytes, running: this.node.running() };
+  sendHoldings(query = this.lastQuery): void {
+    this.lastQuery = query;
+    const { instance, node } = this;
+    const version = node.assignmentVersion;
+    const assignment = version > query.version ? node.assignmentBytes : codecs.AssignmentHeader.encode({ version });
+    const holdings = { instance, nonce: query.nonce, assignment, running: node.running() };
     if (this.welcomed) this.bus.publish(this.subject('holdings'), codecs.Holdings.encode(holdings));
   }
 
@@ -87,7 +93,7 @@ export class Session {
     if (kind === 'ping') return this.answerPing(message);
     if (kind !== 'assign' && kind !== 'holdings' && kind !== 'logs') return;
     if (!this.welcomed) (this.early ??= new Map()).set(kind, message);
-    else if (kind === 'holdings') this.sendHoldings();
+    else if (kind === 'holdings') this.sendHoldings(codecs.HoldingsQuery.decode(message.data));
     else if (kind === 'logs') void this.answerLogs(codecs.LogQuery.decode(message.data), message.reply);
     else this.acceptAssignment(message.data);
   }

@@ -46,9 +46,9 @@ export async function startPeer(natsUrl) {
         await peer.ask(node, 'logs', codecs.LogQuery.encode({ id, member: 0, offset, waitMs: 100 })),
       );
     },
-    async holdings(node) {
+    async holdings(node, version = 0) {
       peer.heard.holdings.length = 0;
-      peer.send(node, 'holdings');
+      peer.send(node, 'holdings', codecs.HoldingsQuery.encode({ nonce: 'term', version }));
       await expect.poll(() => peer.heard.holdings.length).toBeGreaterThan(0);
       return peer.heard.holdings[0];
     },
