@@ -68,7 +68,7 @@ function writeBatch(writer: Writer, events: readonly NewEvent[]): void {
 }
 
 /** An OutboxBatch. Its events have no seq and no cluster, which the relay puts in front. */
-export const encodeBatch = (events: readonly NewEvent[]): Buffer => written(writeBatch, events);
+export const encodeBatch = (events: readonly NewEvent[]): Uint8Array => written(writeBatch, events);
 
 export function encodeReply<T>(codec: Pick<Codec<T>, 'write'>, outcome: T | Failure): Uint8Array {
   if (isFailure(outcome)) return codecs.Reply.encode({ error: outcome, result: NOTHING });

@@ -4,7 +4,7 @@ import { Cluster, type Redis } from 'ioredis';
 import { BerthError, messageOf } from '../model/index.js';
 import { openRedis, type RedisClient } from './connection.js';
 
-type Word = string | number | Buffer;
+export type Word = string | number | Uint8Array;
 type Script = 'acquire' | 'commit' | 'set-lease' | 'recall' | 'trim-outbox';
 
 const SCAN_COUNT = 1000;
@@ -19,6 +19,10 @@ function script(name: Script): { source: string; sha: string } {
   }
   return known;
 }
+
+/** The Redis client takes bytes only as a Buffer. */
+const toArgument = (word: Word): string | number | Buffer =>
+  word instanceof Uint8Array ? Buffer.from(word.buffer, word.byteOffset, word.length) : word;
 
 interface Entry {
   field: Buffer;
@@ -84,7 +88,7 @@ export class Store {
 
   async run(name: Script, keys: readonly string[], args: readonly Word[]): Promise<unknown> {
     const { source, sha } = script(name);
-    const words = [sha, keys.length, ...keys.map((key) => this.key(key))].concat(args as string[]);
+    const words = [sha, keys.length, ...keys.map((key) => this.key(key))].concat(args.map(toArgument) as string[]);
     try {
       return await this.redis.callBuffer('evalsha', words);
     } catch (error) {

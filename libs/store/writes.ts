@@ -1,11 +1,10 @@
-import type { Store } from './store.js';
+import type { Store, Word } from './store.js';
 
 /** Lua's `unpack` fails at 8,000 items. */
 const MOST_WORDS = 2000;
 /** MessagePack's marks for a list and a text, each followed by a length of four bytes. */
 const [LIST, TEXT, HEAD_BYTES] = [0xdd, 0xdb, 5];
 
-type Word = string | number | Uint8Array;
 type Listing = 'HSET' | 'HDEL' | 'ZADD' | 'ZREM';
 
 function writeHead(bytes: Buffer, at: number, mark: number, length: number): number {

@@ -111,7 +111,7 @@ export class Writer {
   }
 
   /** Ends the message. Its bytes are never written over. */
-  finish(): Buffer {
+  finish(): Uint8Array {
     const message = this.#slab.subarray(this.#start, this.#at);
     this.#start = this.#at;
     return message;
@@ -133,7 +133,7 @@ export class Writer {
 const idle: Writer[] = [];
 
 /** The bytes that `write` writes. It may itself encode other messages, or throw. */
-export function written<T>(write: (writer: Writer, value: T) => void, value: T): Buffer {
+export function written<T>(write: (writer: Writer, value: T) => void, value: T): Uint8Array {
   const writer = idle.pop() ?? new Writer();
   write(writer, value);
   idle.push(writer);
