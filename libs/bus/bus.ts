@@ -66,13 +66,18 @@ function trusting(ca: string | undefined): TlsOptions {
 const isRefusal = (error: unknown): boolean => error instanceof NatsError && REFUSED_CODES.includes(error.code);
 const refused = (): BerthError => new BerthError('unauthenticated', 'The token was refused: it is wrong or revoked.');
 
-/** A server that reloads its users refuses whoever is in the middle of logging in, so a refusal must repeat to count. */
+const isTimeout = (error: unknown): boolean => error instanceof NatsError && error.code === String(ErrorCode.Timeout);
+
+/**
+ * A server that reloads its users refuses whoever is in the middle of logging in, so a refusal must repeat to count. So
+ * must a timeout: when the connection is reset before that refusal is read, the client waits in vain.
+ */
 async function connectPastReloads(options: ConnectionOptions): Promise<NatsConnection> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await connect(options);
     } catch (error) {
-      if (!isRefusal(error) || attempt === LOGIN_ATTEMPTS) throw error;
+      if (!(isRefusal(error) || isTimeout(error)) || attempt === LOGIN_ATTEMPTS) throw error;
       await new Promise((resolve) => setTimeout(resolve, 20 * attempt));
     }
   }

@@ -22,7 +22,8 @@ export async function up(options?: UpOptions): Promise<Up> {
 /** `berth token create LINE`. It works outside a test too. */
 export async function createToken({ env }: Pick<Up, 'env'>, line: string) {
   const args = [CLI, 'token', 'create', ...line.split(' '), '--json'];
-  return JSON.parse((await promisify(execFile)(process.execPath, args, { env })).stdout);
+  const withOutput = (error) => Promise.reject(new Error(error.message + error.stdout));
+  return JSON.parse((await promisify(execFile)(process.execPath, args, { env }).catch(withOutput)).stdout);
 }
 
 export const SMALL = { resources: { cpu: 0.05 } };
