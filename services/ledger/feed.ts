@@ -11,7 +11,7 @@ import {
 } from '../../libs/model/index.js';
 import type { Term } from '../../libs/runtime/index.js';
 import { newestSeq } from '../../libs/store/index.js';
-import type { Follower } from './follower.js';
+import type { Folded, Follower } from './follower.js';
 
 const RECENT_EVENTS = 2048;
 const EVENTS_PER_READ = 1000;
@@ -37,7 +37,7 @@ function gone(after: number, why: string): Failure {
 
 export class Feed {
   /** The newest events, with no gap after `#recentAfter`. */
-  #recent: { seq: number; bytes: Uint8Array }[] = [];
+  #recent: Folded[] = [];
   #recentAfter: number;
 
   constructor(
@@ -45,12 +45,13 @@ export class Feed {
     private readonly follower: Follower,
   ) {
     this.#recentAfter = follower.position.seq;
-    follower.onEvent = (seq, bytes) => this.#remember(seq, bytes);
+    follower.onEvent = (event) => this.#remember(event);
   }
 
-  #remember(seq: number, bytes: Uint8Array): void {
+  #remember(event: Folded): void {
+    const { seq } = event;
     if (seq !== (this.#recent.at(-1)?.seq ?? this.#recentAfter) + 1) [this.#recent, this.#recentAfter] = [[], seq - 1];
-    if (this.#recent.push({ seq, bytes }) < 2 * RECENT_EVENTS) return;
+    if (this.#recent.push(event) < 2 * RECENT_EVENTS) return;
     this.#recentAfter += this.#recent.splice(0, RECENT_EVENTS).length;
   }
 

@@ -20,12 +20,23 @@ const CATCH_UP_MS = 5000;
 const RETENTION_CHECK_MS = 1000;
 const RESTATE_TIMEOUT_MS = 30_000;
 
+interface Posted {
+  posting: Posting;
+  /** The event that it comes from. */
+  bytes: Uint8Array;
+}
+
+export interface Folded {
+  seq: number;
+  bytes: Uint8Array;
+}
+
 /** Folds the event stream into the accounts and the store. Its position is stored with what it folded. */
 export class Follower {
   readonly accounts = new Accounts();
   position: LedgerPosition = { seq: 0, completeSinceMs: 0 };
   /** Called with each event once it is stored. */
-  onEvent: (seq: number, bytes: Uint8Array) => void = () => undefined;
+  onEvent: (event: Folded) => void = () => undefined;
   #cursor?: EventCursor;
   #unfolded: Uint8Array[] = [];
   #missedEvents = false;
@@ -111,8 +122,8 @@ export class Follower {
     if (this.#unfolded.length === 0) this.#unfolded = (await this.#cursor?.next(EVENTS_PER_PULL)) ?? [];
     const full = this.#unfolded.length === EVENTS_PER_PULL;
     const position = { ...this.position };
-    const postings = new Map<string, Posting & { bytes: Uint8Array }>();
-    const folded: [number, Uint8Array][] = [];
+    const postings = new Map<string, Posted>();
+    const folded: Folded[] = [];
     let taken = 0;
     for (const bytes of this.#unfolded) {
       const event = codecs.Event.decodeFrugal(bytes);
@@ -123,29 +134,25 @@ export class Follower {
       if (isReset) await this.#closeAll(event);
       else if (event.seq > position.seq + 1) [this.#missedEvents, position.completeSinceMs] = [true, event.timeMs];
       const posting = this.accounts.fold(event);
-      if (posting && event.reservation) postings.set(event.reservation.id, { ...posting, bytes });
+      if (posting && event.reservation) postings.set(event.reservation.id, { posting, bytes });
       position.seq = event.seq;
-      folded.push([event.seq, bytes]);
+      folded.push({ seq: event.seq, bytes });
     }
     this.#unfolded = this.#unfolded.slice(taken);
     if (folded.length > 0) await this.#post(postings, position, folded);
     return full || this.#unfolded.length > 0;
   }
 
-  async #post(
-    postings: Map<string, Posting & { bytes: Uint8Array }>,
-    position: LedgerPosition,
-    folded: [number, Uint8Array][],
-  ): Promise<void> {
+  async #post(postings: Map<string, Posted>, position: LedgerPosition, folded: Folded[]): Promise<void> {
     const writes = this.term.fence.writes();
-    for (const [id, posting] of postings) {
-      if (posting.open) putOpen(writes, id, posting.bytes, posting.reopened);
-      else putClosed(writes, id, posting.bytes, posting.endMs);
-    }
+    postings.forEach(({ posting, bytes }, id) => {
+      if (posting.open) putOpen(writes, id, bytes, posting.reopened);
+      else putClosed(writes, id, bytes, posting.endMs);
+    });
     putLedgerPosition(writes, position);
     await this.term.fence.commit(writes);
     this.position = position;
-    for (const [seq, bytes] of folded) this.onEvent(seq, bytes);
+    for (const event of folded) this.onEvent(event);
     for (const check of [...this.#waiters]) check();
   }
 

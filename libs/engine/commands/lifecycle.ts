@@ -153,13 +153,8 @@ export function finish(
   const { reservation } = held;
   const endedMs = Math.max(last.endedMs ?? nowMs, reservation.startedMs);
   const billedUntilMs = reservation.billedUntilMs || endedMs;
-  update(
-    state,
-    held,
-    { ...reservation, ...last, state: 'ended', reason, endedMs, billedUntilMs },
-    `reservation.${reason}`,
-    nowMs,
-  );
+  const ended = Object.assign({ ...reservation }, last, { state: 'ended', reason, endedMs, billedUntilMs });
+  update(state, held, ended, `reservation.${reason}`, nowMs);
 }
 
 export interface Stop {

@@ -41,22 +41,13 @@ export interface Part {
 
 /** Equal for parts that fit and score alike everywhere. */
 export function partKey(part: Part): string {
-  const { revision, free, amounts, gpu, model, pinCores, exec, required, sameLabel, preferred, strategy, exhausted } =
-    part;
-  return JSON.stringify([
-    revision,
-    free,
-    amounts,
-    gpu,
-    model,
-    pinCores,
-    exec,
-    required,
-    sameLabel,
-    preferred,
-    strategy,
-    exhausted,
-  ]);
+  const { amounts, gpu, model, required, sameLabel, preferred, exhausted } = part;
+  let key = `${part.revision} ${part.free} ${part.pinCores} ${part.exec} ${part.strategy}`;
+  for (const id in amounts) key += ` ${id}=${amounts[id]}`;
+  if (gpu) key += `;${gpu.count} ${gpu.vramBytes} ${gpu.shareMilli} ${gpu.minShareMilli} ${gpu.linked}`;
+  const hasMore = model ?? required ?? (sameLabel || gpu?.minComputeCapability || gpu?.models.length);
+  if (!hasMore && preferred.length + exhausted.length === 0) return key;
+  return key + JSON.stringify([gpu, model, required, sameLabel, preferred, exhausted]);
 }
 
 export function labelKeysOf({ labels, preferred, sameLabel }: Part): string[] {

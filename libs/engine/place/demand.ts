@@ -1,5 +1,6 @@
 // A request, resolved against its environment.
 import {
+  addAmounts,
   type Amounts,
   BASE_RESOURCES,
   DEFAULT_ENVIRONMENT,
@@ -156,13 +157,14 @@ export function resolveDemand(
   const durationMs = resolveDuration(request, terms);
   if (typeof durationMs !== 'number') return ruleBroken(durationMs);
 
-  const amounts = { ...request.amounts };
+  const amounts = terms.hasBounds ? { ...request.amounts } : request.amounts;
   for (const id of terms.hasBounds ? alwaysRaised(state.fleet, terms) : []) {
     const { min } = terms.bounds(id);
     if (min && terms.allows(id)) amounts[id] = Math.max(amounts[id] ?? 0, min);
   }
   const gpu = request.gpu && raiseGpus(request.gpu, terms.hasBounds ? terms.bounds('gpu') : {});
-  const least: Amounts = gpu ? { ...amounts, gpu: leastGpuMilli(gpu) } : { ...amounts };
+  const least = addAmounts({}, amounts);
+  if (gpu) least.gpu = leastGpuMilli(gpu);
   const broken = checkAmounts(least, terms);
   if (broken) return ruleBroken(broken);
   for (const id in least) least[id] = (least[id] ?? 0) * members;
