@@ -5,6 +5,7 @@ const MOST_WORDS = 2000;
 /** MessagePack's marks for a list and a text, each followed by a length of four bytes. */
 const [LIST, TEXT, HEAD_BYTES] = [0xdd, 0xdb, 5];
 
+type Command = (string | Uint8Array)[];
 type Listing = 'HSET' | 'HDEL' | 'ZADD' | 'ZREM';
 
 function writeHead(bytes: Buffer, at: number, mark: number, length: number): number {
@@ -18,8 +19,8 @@ function writeHead(bytes: Buffer, at: number, mark: number, length: number): num
 
 /** The Redis commands of one commit. Those of a kind on one key become one. */
 export class Writes {
-  readonly #commands: (string | Uint8Array)[][] = [];
-  readonly #open: Record<Listing, Map<string, (string | Uint8Array)[]>> = {
+  readonly #commands: Command[] = [];
+  readonly #open: Record<Listing, Map<string, Command>> = {
     HSET: new Map(),
     HDEL: new Map(),
     ZADD: new Map(),
@@ -43,17 +44,19 @@ export class Writes {
   }
 
   set(key: string, value: Word, lifeMs?: number): void {
-    const words = this.#begin(lifeMs === undefined ? 'SET' : 'PSETEX', key);
-    if (lifeMs !== undefined) this.#append(words, lifeMs);
+    const words = this.#begin('SET', key);
     this.#append(words, value);
+    if (lifeMs === undefined) return;
+    this.#append(words, 'PX');
+    this.#append(words, lifeMs);
   }
 
   remove(key: string): void {
     this.#begin('UNLINK', key);
   }
 
-  #begin(command: string, key: string): (string | Uint8Array)[] {
-    const words: (string | Uint8Array)[] = [];
+  #begin(command: string, key: string): Command {
+    const words: Command = [];
     this.#commands.push(words);
     this.#bytes += HEAD_BYTES;
     this.#append(words, command);
@@ -62,7 +65,7 @@ export class Writes {
   }
 
   /** Numbers go as text, since Lua would round them to 14 digits. */
-  #append(words: (string | Uint8Array)[], word: Word): void {
+  #append(words: Command, word: Word): void {
     const value = typeof word === 'number' ? String(word) : word;
     words.push(value);
     this.#bytes += HEAD_BYTES + value.length * (typeof value === 'string' ? 3 : 1);
