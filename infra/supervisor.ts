@@ -10,6 +10,8 @@ export interface PrivateServer {
   readonly pid: number;
   /** Calls the listener with the new pid, each time the server died and is ready again. */
   onRestart(listener: (pid: number) => void): void;
+  /** Kills it, whatever state it is in, and starts it again. */
+  restart(): void;
   stop(): Promise<void>;
 }
 
@@ -53,6 +55,10 @@ export class Supervisor implements PrivateServer {
 
   onRestart(listener: (pid: number) => void): void {
     this.#restartListeners.push(listener);
+  }
+
+  restart(): void {
+    if (!this.#process.hasEnded) this.#process.signal('SIGKILL');
   }
 
   async stop(): Promise<void> {

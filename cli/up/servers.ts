@@ -8,6 +8,7 @@ import type { Log } from '../../libs/runtime/log.js';
 import { durabilityWarnings, type Store } from '../../libs/store/index.js';
 import { type Access, connectService, connectStore, natsWarnings, refuseOpenNats } from './access.js';
 import type { ServerOptions } from './config.js';
+import { onRoomAgain } from './disk.js';
 import type { ClusterHome } from './home.js';
 import { choosePort, type Network } from './network.js';
 import type { Teardown } from './teardown.js';
@@ -53,6 +54,8 @@ export async function startServers(plan: ServerPlan, teardown: Teardown): Promis
           log,
         }),
       );
+  // A write to a full disk can leave nats-server hung for good.
+  if (nats) teardown.add(onRoomAgain(home.path('nats'), () => nats.restart()));
   const natsUrl = nats?.url ?? options.natsUrl!;
   const access = { cluster, natsUrl, redisUrl, ca, redisCa, token: home.secrets().tokens.service };
   const bus = teardown.keep(await connectService(access));

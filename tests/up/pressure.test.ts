@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { Bus } from '../../libs/bus/index.js';
 import { Store } from '../../libs/store/index.js';
 import { home, SMALL, up } from './fixture.js';
 
@@ -38,11 +39,18 @@ test.runIf(canMount)(
     const running = await up({ home: dir, through: [...ON_TMPFS, data], env: { BERTH_MIN_FREE_DISK: '16MiB' } });
     const [berth, patient] = [await running.connect({ retryMs: 0 }), await running.connect({ retryMs: 60_000 })];
     const [first, second, kept] = [await berth.reserve(SMALL), await berth.reserve(SMALL), await berth.reserve(SMALL)];
-    const ballast = `/proc/${running.child.pid}/root${data}/ballast`;
+    const mounted = `/proc/${running.child.pid}/root${data}`;
+    const { tokens } = JSON.parse(fs.readFileSync(`${mounted}/default/secrets.json`, 'utf8'));
+    const bus = await Bus.connect({ natsUrl: running.context.natsUrl, token: tokens.service });
+    onTestFinished(() => bus.close());
+    const ballast = `${mounted}/ballast`;
     fs.writeFileSync(ballast, Buffer.alloc(50 * 2 ** 20));
     await expectOnlyNewWorkRefused(berth, first, /data disk/);
 
     expect(() => fs.appendFileSync(ballast, Buffer.alloc(16 * 2 ** 20))).toThrow('ENOSPC');
+    // Redis usually meets the full disk first. This makes sure that the stream meets it too.
+    const filler = () => bus.request(bus.subjects.event('filler'), Buffer.alloc(2 ** 16), 500).catch(() => undefined);
+    await Promise.all(Array.from({ length: 4 }, filler));
     const report = () =>
       berth
         .report(second.id, { phase: 'running', message: `${Math.random()}`.repeat(40) })
