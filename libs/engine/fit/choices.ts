@@ -1,6 +1,6 @@
 // When devices differ in size or in their constraints, one choice of them can fail where another fits.
 import type { Vacancy } from '../state/vacancy.js';
-import { areLinked } from './gpus.js';
+import { areLinked, linkGroups } from './gpus.js';
 import type { GpuPick, Part } from './part.js';
 
 const CHOICES_TRIED = 256;
@@ -37,4 +37,13 @@ export function* otherChoices(
     if (++tried > CHOICES_TRIED) return;
     if (!gpu?.linked || areLinked(choice, vacancy)) yield choice;
   }
+}
+
+/** The `count` picks that take the least of a quota. The caller has made sure that there are enough. */
+export function smallestShares(picks: readonly GpuPick[], count: number, { gpu }: Part, vacancy: Vacancy): GpuPick[] {
+  const sumOf = (choice: GpuPick[]): number => choice.reduce((sum, { shareMilli }) => sum + shareMilli, 0);
+  return (gpu?.linked && count > 1 ? linkGroups(picks, vacancy) : [picks])
+    .filter((group) => group.length >= count)
+    .map((group) => group.toSorted((a, b) => a.shareMilli - b.shareMilli).slice(0, count))
+    .reduce((best, choice) => (sumOf(choice) < sumOf(best) ? choice : best));
 }

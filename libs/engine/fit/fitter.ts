@@ -5,7 +5,7 @@ import type { Hardware } from '../state/hardware.js';
 import { mapped } from '../state/mapped.js';
 import type { Vacancy } from '../state/vacancy.js';
 import { checkAmounts, checkNode } from './capacity.js';
-import { otherChoices } from './choices.js';
+import { otherChoices, smallestShares } from './choices.js';
 import { type Match, matchHardware } from './filters.js';
 import { areLinked, claimGpu, linkGroups, namedGpus, preferLinks, raiseGpus, tooFewGpus } from './gpus.js';
 import type { Miss } from './miss.js';
@@ -125,10 +125,13 @@ export class Fitter {
   /** The strategy's choice, then others if they could turn out differently. */
   #choices({ settled, open, count }: GpuOptions, vacancy: Vacancy): Iterable<GpuPick[]> {
     if (count === 0) return [settled];
-    const best = settled.concat(this.#choose(preferLinks(open, count, vacancy), count, vacancy));
-    const { hardware } = vacancy;
-    if (!hardware.hasBounds && !this.part.terms.hasBounds) return [best];
     const { part } = this;
+    const best = settled.concat(
+      part.leastShare
+        ? smallestShares(open, count, part, vacancy)
+        : this.#choose(preferLinks(open, count, vacancy), count, vacancy),
+    );
+    if (!vacancy.hardware.hasBounds && !part.terms.hasBounds) return [best];
     return (function* () {
       yield best;
       for (const choice of otherChoices(open, count, part, vacancy)) yield [...settled, ...choice];
@@ -182,7 +185,7 @@ export class Fitter {
   }
 
   #score(sized: Amounts, gpus: GpuPick[], unitsOnGpus: number, vacancy: Vacancy, labels: Labels): Plan {
-    const { model, preferred, strategy } = this.part;
+    const { model, preferred, strategy, leastShare } = this.part;
     const positions = mapped(gpus, ({ position }) => position);
     let gpuMilli = 0;
     let dislike = 0;
@@ -194,7 +197,7 @@ export class Fitter {
       gpus,
       unitsOnGpus,
       offloadBytes: this.#offloadBytes(unitsOnGpus),
-      modelRank: !model ? 0 : model.onGpus === 'most' ? -unitsOnGpus : gpus.length,
+      rank: !model ? (leastShare ? gpuMilli : 0) : model.onGpus === 'most' ? -unitsOnGpus : gpus.length,
       dislike,
       unlinked: areLinked(gpus, vacancy) ? 0 : 1,
       cost:

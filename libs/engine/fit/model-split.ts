@@ -55,7 +55,14 @@ export function splitModel(part: Part, model: ModelAsk, vacancy: Vacancy, match:
   if (units === 0) return { gpus: [], units };
 
   let chosen = fewest(usable, units, capacityOf) ?? [];
-  if (chosen.length === 1) chosen = [usable.findLast((pick) => capacityOf(pick) >= units)!];
+  if (chosen.length === 1) {
+    const tightestFirst = usable.filter((pick) => capacityOf(pick) >= units).reverse();
+    const shareOf = ({ position }: GpuPick): number => {
+      const pick = claim(position, units);
+      return typeof pick === 'string' ? Number.MAX_SAFE_INTEGER : pick.shareMilli;
+    };
+    chosen = (part.leastShare ? tightestFirst.sort((a, b) => shareOf(a) - shareOf(b)) : tightestFirst).slice(0, 1);
+  }
   const linked = linkGroups(usable, vacancy).map((group) => fewest(group, units, capacityOf));
   if (chosen.length > 1) chosen = linked.find((group) => group?.length === chosen.length) ?? chosen;
   chosen.sort((a, b) => a.position - b.position);

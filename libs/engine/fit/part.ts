@@ -37,12 +37,14 @@ export interface Part {
   strategy: Strategy;
   /** Devices whose own ceiling in the environment is reached. */
   exhausted: string[];
+  /** A ceiling is tight: take the GPUs of which the claim is the smallest share, whatever the strategy would. */
+  leastShare: boolean;
 }
 
 /** Equal for parts that fit and score alike everywhere. */
 export function partKey(part: Part): string {
   const { amounts, gpu, model, required, sameLabel, preferred, exhausted } = part;
-  let key = `${part.revision} ${part.free} ${part.pinCores} ${part.exec} ${part.strategy}`;
+  let key = `${part.revision} ${part.free} ${part.pinCores} ${part.exec} ${part.strategy} ${part.leastShare}`;
   for (const id in amounts) key += ` ${id}=${amounts[id]}`;
   if (gpu) key += `;${gpu.count} ${gpu.vramBytes} ${gpu.shareMilli} ${gpu.minShareMilli} ${gpu.linked}`;
   const hasMore = model ?? required ?? (sameLabel || gpu?.minComputeCapability || gpu?.models.length);
@@ -68,7 +70,8 @@ export interface GpuPick {
 
 /** How good a fit is. Lower is better in each, in this order. */
 export interface Score {
-  modelRank: number;
+  /** For a model, its GPUs or its offloaded part; with `leastShare`, the share taken. */
+  rank: number;
   dislike: number;
   unlinked: number;
   cost: number;
@@ -86,4 +89,4 @@ export interface Plan extends Score {
 }
 
 export const compareScores = (a: Score, b: Score): number =>
-  a.modelRank - b.modelRank || a.dislike - b.dislike || a.unlinked - b.unlinked || a.cost - b.cost;
+  a.rank - b.rank || a.dislike - b.dislike || a.unlinked - b.unlinked || a.cost - b.cost;

@@ -183,6 +183,7 @@ export function resolveDemand(
     preferred: request.preferred,
     strategy: request.strategy,
     exhausted: [],
+    leastShare: false,
   };
   return {
     request,

@@ -100,6 +100,10 @@ export function checkGates(
   return undefined;
 }
 
+/** Whether `id` may be a device that the request could get, but need not. */
+export const canPassOver = ({ least }: Demand, id: string): boolean =>
+  !(id in least.amounts) && id !== 'gpu' && !BASE_RESOURCES.includes(id);
+
 /** The devices, among those with a ceiling of their own, that a request for "any" must pass over. */
 export function exhaustedDevices(demand: Demand, outlook: Outlook): string[] {
   const { part, terms, least } = demand;
@@ -109,7 +113,7 @@ export function exhaustedDevices(demand: Demand, outlook: Outlook): string[] {
   if (gpu === 0 && !demand.request.model && Object.keys(declared).length === 0) return [];
   const each = part.gpu ? Math.ceil(gpu / part.gpu.count / demand.request.members) : 1;
   const limited = ceilingsOf(demand).flatMap(({ totals }) => Object.keys(totals));
-  const ids = new Set(limited.filter((id) => !(id in least.amounts) && id !== 'gpu' && !BASE_RESOURCES.includes(id)));
+  const ids = new Set(limited.filter((id) => canPassOver(demand, id)));
   return [...ids].filter(
     (id) => checkGates(demand, { ...least, jobs: 0, amounts: { [id]: each } }, outlook)?.resource === id,
   );

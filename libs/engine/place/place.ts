@@ -6,7 +6,7 @@ import type { ModelAsk, Part } from '../fit/part.js';
 import { type Charge, chargedAmounts } from '../state/account.js';
 import type { Fleet } from '../state/fleet.js';
 import type { Demand } from './demand.js';
-import { checkGates, exhaustedDevices, type Outlook } from './gates.js';
+import { canPassOver, checkGates, exhaustedDevices, type Outlook } from './gates.js';
 import type { Candidate } from './ranking.js';
 import type { Scope, Searches } from './searches.js';
 
@@ -63,6 +63,8 @@ export function lastResort({ part, request: { model } }: Demand): Part {
 /** One search for nodes. It remembers what stood in the way. */
 class Placer {
   readonly blocked: Blocked = { withheld: 0 };
+  /** The resources whose ceilings it met. */
+  readonly #tight: string[] = [];
 
   constructor(
     private readonly demand: Demand,
@@ -102,7 +104,16 @@ class Placer {
     if (rules.resources.length === 0 && !free && !perPrincipal) return true;
     const gate = checkGates(this.demand, chargeFor(this.demand, chosen), this.attempt);
     this.blocked.gate ??= gate;
+    if (gate?.resource && !this.#tight.includes(gate.resource)) this.#tight.push(gate.resource);
     return !gate;
+  }
+
+  /** A node offers one choice of its devices. This is the part that makes another, if a ceiling stopped that one. */
+  aroundCeilings(part: Part): Part | undefined {
+    const inBytes = part.gpu?.vramBytes || this.demand.request.model;
+    if (inBytes && !part.leastShare && this.#tight.length > 0) return { ...part, leastShare: true };
+    const device = this.#tight.find((id) => canPassOver(this.demand, id) && !part.exhausted.includes(id));
+    return device === undefined ? undefined : { ...part, exhausted: [...part.exhausted, device] };
   }
 
   alike(part: Part, members: number): Candidate[] | undefined {
@@ -161,11 +172,14 @@ export function place(demand: Demand, attempt: Attempt): Candidate[] | Blocked {
   if (gate) return { gate, withheld: 0 };
   const { model, members } = demand.request;
   const exhausted = exhaustedDevices(demand, attempt);
-  const part = exhausted.length > 0 ? { ...demand.part, exhausted } : demand.part;
+  let part: Part | undefined = exhausted.length > 0 ? { ...demand.part, exhausted } : demand.part;
   const placer = new Placer(demand, attempt);
   const placeAs = (part: Part): Candidate[] | undefined =>
     model ? placer.model(part, model) : placer.alike(part, members);
-  const chosen = placeAs(part);
+  for (; part; part = placer.aroundCeilings(part)) {
+    const chosen = placeAs(part);
+    if (chosen) return chosen;
+  }
   // Trying again with the exhausted devices shows whether it was their ceiling that stood in the way.
-  return chosen ?? (exhausted.length > 0 ? placeAs(demand.part) : undefined) ?? placer.blocked;
+  return (exhausted.length > 0 ? placeAs(demand.part) : undefined) ?? placer.blocked;
 }

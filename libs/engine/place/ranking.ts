@@ -119,9 +119,9 @@ export class Ranking {
   #add(nodeClass: NodeClass): void {
     const plan = this.fitter.plan(nodeClass.vacancy, nodeClass.labels);
     if (!plan) return;
-    const { modelRank, dislike, unlinked, cost } = plan;
+    const { rank, dislike, unlinked, cost } = plan;
     this.#heap.push({
-      modelRank,
+      rank,
       dislike,
       unlinked,
       cost,
