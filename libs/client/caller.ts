@@ -19,7 +19,7 @@ export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const SHORTEST_TIMEOUT_MS = 1500;
 const SHORTEST_PAUSE_MS = 16;
-const LONGEST_PAUSE_MS = 400;
+const LONGEST_PAUSE_MS = 200;
 const SLOW_VERB_MS = 60_000;
 /** A refusal of these verbs does not use up their key. */
 const KEYED_VERBS: readonly VerbName[] = ['reserve', 'submit-job', 'extend'];

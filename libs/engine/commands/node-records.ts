@@ -28,6 +28,7 @@ function hasNoNews({ control, pool, record }: KnownNode): boolean {
 /** A device can fail or recover while no allocator leads. A gang's notice waits for the last of its nodes. */
 function catchUpOnDevices(state: State, node: KnownNode, nowMs: number): void {
   const isQuiet = hasNoNews(node);
+  if (isQuiet && !state.reservations.hasNoticeOn(node.id)) return;
   for (const live of [...node.holders]) {
     const { members, notice } = live.reservation;
     if (isQuiet && !notice) continue;

@@ -114,7 +114,7 @@ function reviewOveruse(state: State, holder: Holder, seen: Seen[], nowMs: number
 /** Holds a holder to its policies. One whose policies have just changed is left alone until its agent has the new ones. */
 export function applyPolicies(state: State, holder: Holder, nowMs: number): void {
   const isActive = (): boolean => holder.reservation.state === 'active';
-  if (!isActive() || state.uses.outdated.has(holder)) return;
+  if (!isActive() || hasOutdatedWatch(state, holder)) return;
   const seen = look(state, holder.reservation, nowMs);
   if (seen.length === 0) return;
   reviewOveruse(state, holder, seen, nowMs);
@@ -144,6 +144,9 @@ export function findOutdatedWatches(state: State, { holders }: EnvironmentState)
 /** Gives holders their environment's new policies, as far as one step goes. Warnings under the old ones lapse. */
 export function updateWatches(state: State, nowMs: number): void {
   const budget = new Budget(state.work, STEP_WORK / 2);
+  for (let holder; !budget.isSpent && (holder = state.uses.takeUnchecked()); state.work.add('look')) {
+    if (hasOutdatedWatch(state, holder)) state.uses.markOutdated(holder);
+  }
   for (const holder of state.uses.outdated) {
     if (budget.isSpent) return;
     state.uses.clearOutdated(holder);

@@ -1,7 +1,7 @@
 // An engine that does not lead yet copies the holders and the nodes from the store, and decides nothing. They are most of
 // what a large cluster stores, so an engine that has them can lead at once. storage.ts loads the rest.
 import { type NodeRecord, onClock, type ReservationRecord } from '../../model/index.js';
-import { dropStored, enterStored } from '../lifecycle/books.js';
+import { dropStored, dueMsOf, enterStored } from '../lifecycle/books.js';
 import { nodeSuspects } from '../lifecycle/faults.js';
 import { leaseEnd } from '../lifecycle/granting.js';
 import type { State } from '../lifecycle/state.js';
@@ -64,14 +64,15 @@ export function beginTerm({ journal, store }: State, counter: number): void {
  * `latestEndOf`. A timer that is now too early is set again when it fires.
  */
 export function restartLeases(state: State, nowMs: number, latestEndOf?: (id: string) => number): void {
-  for (const live of state.reservations.live.values()) {
-    const { reservation } = live;
-    if (reservation.state !== 'active' || reservation.ttlMs === 0) continue;
-    const renewedMs = Math.min(nowMs, (latestEndOf?.(live.id) ?? Infinity) - reservation.ttlMs);
-    const expiresMs = leaseEnd(reservation, reservation.ttlMs, renewedMs);
-    if (expiresMs < reservation.expiresMs) state.timers.set(live, expiresMs);
-    state.reservations.restartLease(live, renewedMs, expiresMs);
-  }
+  const { reservations, timers } = state;
+  reservations.restartLeases((reservation) => {
+    const { id, ttlMs } = reservation;
+    if (reservation.state !== 'active' || ttlMs === 0) return;
+    reservation.renewedMs = Math.min(nowMs, (latestEndOf?.(id) ?? Infinity) - ttlMs);
+    reservation.expiresMs = leaseEnd(reservation, ttlMs, reservation.renewedMs);
+  });
+  const mayEndSooner = latestEndOf !== undefined || nowMs < reservations.lastLoadedRenewalMs;
+  if (mayEndSooner) for (const live of reservations.live.values()) timers.set(live, dueMsOf(live.reservation));
 }
 
 /** Acts on what the copied nodes' records say, and on the removals that no leader has acted on. */

@@ -21,7 +21,6 @@ import type { State } from '../lifecycle/state.js';
 import type { Changes } from '../state/journal.js';
 import type { KnownJob } from '../state/known-job.js';
 import type { AssignmentVersion } from '../state/node.js';
-import { findOutdatedWatches } from './policies.js';
 import { forgetIfGone } from './node-records.js';
 import { awaitNode, doubtStore, type Loss, noteLoss, resumeRecovery } from './recovery.js';
 
@@ -118,7 +117,7 @@ export function finishLoading(state: State, store: { loss?: Loss; restarted: boo
     for (const attempt of attempts) followAttempt(state, attempt, 'reservation.updated', nowMs);
   state.jobs.finishLoading();
   resumeDeployments(state, nowMs);
-  for (const environment of state.environments.all) findOutdatedWatches(state, environment);
+  for (const { holders } of state.environments.all) state.uses.checkLater(holders);
 }
 
 /** Says whether this id, or this principal's key, is known without the help of `recallEnded`. */

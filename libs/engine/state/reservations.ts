@@ -6,11 +6,38 @@ import {
   type ReservationRecord,
 } from '../../model/index.js';
 import { appendTo, setOrDelete } from './maps.js';
+import { NodeCounts } from './node-counts.js';
 import { ById, type ReadonlyById } from './sorted.js';
+
+/** The reservations that were loaded share one of these. It is filled in when the engine begins to lead. */
+interface FreshStart {
+  restartLease?: (reservation: Reservation) => void;
+}
 
 /** A reservation that has not ended. It keeps its identity while `Reservations` replaces its record. */
 export class LiveReservation {
-  constructor(readonly record: ReservationRecord) {}
+  #record: ReservationRecord;
+  #freshStart?: FreshStart;
+
+  constructor(record: ReservationRecord, freshStart?: FreshStart) {
+    this.#record = record;
+    this.#freshStart = freshStart;
+  }
+
+  /** A loaded lease gets its fresh start when it is first looked at, so a takeover does not have to visit every holder. */
+  get record(): ReservationRecord {
+    if (this.#freshStart?.restartLease) {
+      this.#freshStart.restartLease(this.#record.reservation);
+      this.#freshStart = undefined;
+    }
+    return this.#record;
+  }
+
+  /** Only `Reservations` calls this. */
+  static replace(live: LiveReservation, reservation: Reservation, request?: Request): void {
+    const before = live.record;
+    live.#record = { reservation, request: request ?? before.request };
+  }
 
   get id(): string {
     return this.record.reservation.id;
@@ -69,6 +96,10 @@ export class Reservations {
   readonly #byId = new ById<LiveReservation>();
   readonly #counts = new Map<string, number>();
   readonly #guests = new Map<string, Holder[]>();
+  readonly #noticed = new NodeCounts();
+  #freshStart?: FreshStart = {};
+  /** No lease that was loaded began later than this. */
+  lastLoadedRenewalMs = 0;
   readonly live: ReadonlyById<LiveReservation> = this.#byId;
   readonly liveByKey = new Map<string, LiveReservation>();
   /** Ended records stand under their id and their retry key. Whoever runs the engine decides how long they stay. */
@@ -84,14 +115,21 @@ export class Reservations {
     return this.#guests.get(id) ?? NO_GUESTS;
   }
 
+  /** Says whether any reservation on this node has a notice. */
+  hasNoticeOn(node: string): boolean {
+    return this.#noticed.has(node);
+  }
+
   /** Finds a live or an ended record by its id or its retry key. */
   recordOf(idOrKey: string): ReservationRecord | undefined {
     return (this.liveByKey.get(idOrKey) ?? this.live.get(idOrKey))?.record ?? this.ended.get(idOrKey);
   }
 
   add(record: ReservationRecord): LiveReservation {
-    const live = new LiveReservation(record);
-    const { principal, within } = record.reservation;
+    const live = new LiveReservation(record, this.#freshStart);
+    const { principal, within, expiresMs, ttlMs } = record.reservation;
+    if (this.#freshStart) this.lastLoadedRenewalMs = Math.max(this.lastLoadedRenewalMs, expiresMs - ttlMs);
+    this.#countNotice(record.reservation, 1);
     if (within) appendTo(this.#guests, within, live);
     const key = retryKeyOf(record);
     this.#counts.set(principal, this.countOf(principal) + 1);
@@ -100,14 +138,23 @@ export class Reservations {
     return live;
   }
 
-  replace(live: { record: ReservationRecord }, reservation: Reservation, request = live.record.request): void {
-    live.record = { reservation, request };
+  replace(live: LiveReservation, reservation: Reservation, request?: Request): void {
+    this.#countNotice(live.reservation, -1);
+    LiveReservation.replace(live, reservation, request);
+    this.#countNotice(reservation, 1);
   }
 
-  /** This is the one change that is made in place, to spare a new leader a copy of every record. No one has seen them yet. */
-  restartLease({ reservation }: LiveReservation, renewedMs: number, expiresMs: number): void {
-    reservation.renewedMs = renewedMs;
-    reservation.expiresMs = expiresMs;
+  /**
+   * Has `restartLease` called for each reservation that is loaded, before anyone next sees it. It is the one change that is
+   * made in place, which is safe because none of them has been shown yet.
+   */
+  restartLeases(restartLease: (reservation: Reservation) => void): void {
+    if (this.#freshStart) this.#freshStart.restartLease = restartLease;
+    this.#freshStart = undefined;
+  }
+
+  #countNotice({ notice, members }: Reservation, times: 1 | -1): void {
+    if (notice) this.#noticed.add(members, times);
   }
 
   /** Moves a reservation that has just ended from the live ones to the ended ones. */
@@ -124,6 +171,7 @@ export class Reservations {
         within,
         this.guestsOf(within).filter((guest) => guest !== live),
       );
+    this.#countNotice(live.reservation, -1);
     const key = retryKeyOf(live.record);
     this.#counts.set(principal, this.countOf(principal) - 1);
     this.#byId.delete(live.id);

@@ -1,5 +1,5 @@
 import { codecs, type ForeignProcess, type HolderUse, nodeUseSchema, type Reservation } from '../../model/index.js';
-import { setOrDelete } from './maps.js';
+import { NodeCounts } from './node-counts.js';
 import type { Holder } from './reservations.js';
 import { Timers } from './timers.js';
 
@@ -41,8 +41,9 @@ export class UseReading {
 export class Uses {
   readonly #readings = new Map<string, UseReading>();
   readonly #idleUntil = new Timers<Holder>();
-  /** Each node that has holders with a warning stands here with their number. */
-  readonly #warnedCounts = new Map<string, number>();
+  readonly #warned = new NodeCounts();
+  /** A new leader has yet to compare these holders with their environments' policies. */
+  readonly #unchecked: Iterator<Holder>[] = [];
   /** A waiter may evict these holders for being idle. Each stands with the time at which that is no longer known. */
   readonly evictable = new Map<Holder, number>();
   /** The policies of these holders' environments have changed, and their agents have yet to be told. */
@@ -55,7 +56,7 @@ export class Uses {
   }
 
   get nextDueMs(): number {
-    return this.outdated.size > 0 ? 0 : this.#idleUntil.nextDueMs;
+    return this.outdated.size + this.#unchecked.length > 0 ? 0 : this.#idleUntil.nextDueMs;
   }
 
   /** Empty bytes say that nothing is known. */
@@ -65,15 +66,12 @@ export class Uses {
   }
 
   hasWarnedHolders(node: string): boolean {
-    return this.#warnedCounts.has(node);
+    return this.#warned.has(node);
   }
 
   /** Counts a live reservation if it has a warning, or with -1 takes it off the count. */
   countWarned(reservation: Reservation, times: 1 | -1): void {
-    if (!hasWarning(reservation) || reservation.state === 'ended') return;
-    for (const { node } of reservation.members) {
-      setOrDelete(this.#warnedCounts, node, (this.#warnedCounts.get(node) ?? 0) + times || undefined);
-    }
+    if (hasWarning(reservation) && reservation.state !== 'ended') this.#warned.add(reservation.members, times);
   }
 
   /** Gives a node's last reading, however old. */
@@ -106,6 +104,18 @@ export class Uses {
 
   clearOutdated(holder: Holder): void {
     this.outdated.delete(holder);
+  }
+
+  checkLater(holders: ReadonlySet<Holder>): void {
+    if (holders.size > 0) this.#unchecked.push(holders.values());
+  }
+
+  takeUnchecked(): Holder | undefined {
+    for (; this.#unchecked[0]; this.#unchecked.shift()) {
+      const next = this.#unchecked[0].next();
+      if (!next.done) return next.value;
+    }
+    return undefined;
   }
 
   /** Moves every time, because the clock was set. */
