@@ -10,6 +10,8 @@ export class BestFit implements Packing {
 
   observe(): void {}
 
+  observeEnd(): void {}
+
   changeSupply(_gpuModel: string, gpus: number, cpuMilli: number): void {
     this.#mostCpuMilli = Math.max(this.#mostCpuMilli, cpuMilli);
     this.#mostGpus = Math.max(this.#mostGpus, gpus);

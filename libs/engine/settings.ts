@@ -1,7 +1,9 @@
 import type { Packer } from './pack/packer.js';
 
 /** This is how the `pack` strategy scores a placement. */
-export type Packing = Readonly<Pick<Packer, 'epoch' | 'observe' | 'changeSupply' | 'chooseGpus' | 'cost'>>;
+export type Packing = Readonly<
+  Pick<Packer, 'epoch' | 'observe' | 'observeEnd' | 'changeSupply' | 'chooseGpus' | 'cost'>
+>;
 
 export interface EngineSettings {
   /** An evicted holder gets at least this long to stop. */

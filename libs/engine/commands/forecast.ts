@@ -33,6 +33,7 @@ function borrowed(packing: Packing): Packing {
       return packing.epoch;
     },
     observe: () => undefined,
+    observeEnd: () => undefined,
     changeSupply: () => undefined,
     chooseGpus: (...args) => packing.chooseGpus(...args),
     cost: (...args) => packing.cost(...args),

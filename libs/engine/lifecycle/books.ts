@@ -150,6 +150,10 @@ export function dropStored(state: State, live: LiveReservation): void {
   state.reservations.remove(live);
 }
 
+function tellPackerOfEnd({ packing }: State, { members }: Reservation): void {
+  for (const { gpus } of members) if (gpus.length > 0) packing.observeEnd();
+}
+
 /** Replaces a live reservation. Each book that the change concerns drops the old form and takes the new one. */
 export function rewrite(state: State, live: LiveReservation, next: Reservation): void {
   state.journal.noteEdit();
@@ -167,6 +171,7 @@ export function rewrite(state: State, live: LiveReservation, next: Reservation):
   state.timers.set(live, dueMsOf(next));
   if (isBilled(next) && !isBilled(before)) state.shares.note(next, 1, next.startedMs);
   if (isBilled(before) && !isBilled(next)) state.shares.note(before, -1, next.billedUntilMs);
+  if (isBilled(before) && !isBilled(next)) tellPackerOfEnd(state, before);
   allowForItsNotice(state, next);
   if (next.job) state.jobs.track(live);
   if (next.deployment) state.deployments.track(live);

@@ -203,3 +203,28 @@ it('remembers only the latest asks, however many shapes come', () => {
   expect(history.asks).toHaveLength(HISTORY_LENGTH);
   expect(Math.min(...history.asks.map((kept) => kept.cpuMilli))).toBe((2 * HISTORY_LENGTH + 1) * 1000);
 });
+
+describe('turnover', () => {
+  const wanted = ask({ cores: 32 });
+  const shortOfCpu = room([0, ...whole(7)], { cores: 40 });
+  const untouched = room(whole(8));
+  const opensANode = (packer) => costOf(packer, untouched, wanted) < costOf(packer, shortOfCpu, wanted);
+
+  function observe(packer, asks, ends) {
+    for (let seen = 0; seen < asks; seen++) {
+      packer.observe(ask({ cores: 16 }));
+      if (ends) packer.observeEnd();
+    }
+    return packer;
+  }
+
+  it('decides whether a node is opened to keep GPUs from being stranded', () => {
+    expect(opensANode(observe(packerAfter([]), 512, false))).toBe(true);
+    expect(opensANode(observe(packerAfter([]), 512, true))).toBe(false);
+  });
+
+  it('is learned again when work begins to end, though the mix is the same', () => {
+    const packer = observe(packerAfter([]), HISTORY_LENGTH, false);
+    expect(opensANode(observe(packer, HISTORY_LENGTH / 4, true))).toBe(false);
+  });
+});

@@ -1,6 +1,8 @@
+import { Gathering } from './gathering.js';
 import { History, HISTORY_LENGTH } from './history.js';
 import { type Ask, gpuDemandMilli, type Room, WHOLE_GPU_MILLI } from './shapes.js';
 import { Supply } from './supply.js';
+import { Turnover } from './turnover.js';
 import { Valuation } from './valuation.js';
 
 /** Once the history is full, it is checked for drift after this many GPU asks. */
@@ -15,15 +17,25 @@ const FIT_WEIGHT = 0.01;
 export class Packer {
   readonly #history = new History();
   readonly #supply = new Supply();
-  #valuation = this.#learn();
+  readonly #turnover = new Turnover();
+  #valuation = this.#learnMix();
+  #gathering = this.#learnTurnover();
   #nextReview = 1;
   /** The epoch changes whenever `cost` or `chooseGpus` may answer differently. */
   epoch = 0;
 
   /** Call this once for each request. */
   observe(ask: Ask): void {
-    if (gpuDemandMilli(ask) > 0) this.#history.add(ask);
-    if (this.#reviewMix() || this.#supply.hasDrifted()) this.#startEpoch();
+    if (gpuDemandMilli(ask) > 0) {
+      this.#history.add(ask);
+      this.#turnover.addAsk();
+    }
+    if (this.#review() || this.#supply.hasDrifted()) this.#startEpoch();
+  }
+
+  /** Call this when a holder gives up its GPUs on one node. It takes effect in a later epoch. */
+  observeEnd(): void {
+    this.#turnover.addEnd();
   }
 
   /** A node joined (positive amounts) or left (negative). The change takes effect in a later epoch. */
@@ -54,10 +66,12 @@ export class Packer {
 
   /** The cost is finite, and lower is better. The ask must fit the room on these GPUs. */
   cost(room: Room, ask: Ask, gpus: readonly number[]): number {
-    const fit = FIT_WEIGHT * slackMilli(room, ask, gpus);
+    let freeGpuMilli = 0;
+    for (const freeMilli of room.gpuFreeMilli) freeGpuMilli += freeMilli;
+    const fit = FIT_WEIGHT * slackMilli(room, ask, gpus, freeGpuMilli);
     // A guessed mix is good enough to keep CPU work from stranding GPUs, but not to open a large node for.
-    if (gpus.length > 0 && this.#history.seen === 0) return fit;
-    return this.#valuation.nodeLoss(room, ask, gpus) + fit;
+    if (this.#history.seen === 0) return gpus.length > 0 ? fit : this.#valuation.nodeLoss(room, ask, gpus) + fit;
+    return this.#valuation.nodeLoss(room, ask, gpus) + this.#gathering.cost(room, freeGpuMilli) + fit;
   }
 
   #gpuCost(room: Room, ask: Ask, gpu: number): number {
@@ -65,20 +79,27 @@ export class Packer {
     return this.#valuation.gpuLoss(freeMilli, ask.gpuMilli) + FIT_WEIGHT * freeMilli;
   }
 
-  /** Says whether to learn the mix again: each time the history doubles, and once it is full only when it has drifted. */
-  #reviewMix(): boolean {
+  /** Says whether to learn again: each time the history doubles, and once it is full only after a drift. */
+  #review(): boolean {
     const { seen } = this.#history;
     if (seen < this.#nextReview) return false;
     this.#nextReview = seen < HISTORY_LENGTH ? 2 * seen : seen + REVIEW_EVERY;
-    return seen <= HISTORY_LENGTH || this.#history.hasDrifted();
+    this.#turnover.review(this.#supply.gpus);
+    return seen <= HISTORY_LENGTH || this.#history.hasDrifted() || this.#turnover.hasDrifted();
   }
 
   #startEpoch(): void {
-    this.#valuation = this.#learn();
+    this.#valuation = this.#learnMix();
+    this.#gathering = this.#learnTurnover();
     this.epoch++;
   }
 
-  #learn(): Valuation {
+  #learnTurnover(): Gathering {
+    this.#turnover.markLearned();
+    return new Gathering(this.#turnover.learned, this.#supply.evenAsk());
+  }
+
+  #learnMix(): Valuation {
     this.#history.markLearned();
     this.#supply.markLearned();
     const asks = this.#history.seen > 0 ? this.#history.asks : [this.#supply.evenAsk()];
@@ -87,10 +108,9 @@ export class Packer {
 }
 
 /** Measures how loosely the ask fits. The tightest GPU counts most, and then the node with least left over. */
-function slackMilli(room: Room, ask: Ask, gpus: readonly number[]): number {
-  let slack = 0;
+function slackMilli(room: Room, ask: Ask, gpus: readonly number[], freeGpuMilli: number): number {
+  let slack = freeGpuMilli / 8;
   for (const gpu of gpus) slack += (room.gpuFreeMilli[gpu] ?? 0) - ask.gpuMilli;
-  for (const freeMilli of room.gpuFreeMilli) slack += freeMilli / 8;
   const cpuLeft = (room.cpuMilli - ask.cpuMilli) / Math.max(1, room.totalCpuMilli);
   const ramLeft = (room.ramBytes - ask.ramBytes) / Math.max(1, room.totalRamBytes);
   // Busy GPUs come free again and then need their CPU, so any CPU node is a closer fit than any GPU node.

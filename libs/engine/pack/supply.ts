@@ -14,6 +14,10 @@ export class Supply {
   /** The count is net for each model, so a node that leaves and comes back is no change. */
   #changedGpus = 0;
 
+  get gpus(): number {
+    return this.#gpus;
+  }
+
   change(model: string, gpus: number, cpuMilli: number, ramBytes: number): void {
     if (gpus === 0) return;
     const before = this.gpusByModel.get(model) ?? 0;
