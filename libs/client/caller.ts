@@ -32,7 +32,7 @@ const schemas = new Map<VerbName, z.ZodType>();
 export function parseInput<Name extends VerbName>(name: Name, document: DocumentOf<Name>): InputOf<Name> {
   const { document: plain } = verbNamed(name).takes;
   // Compiling a schema takes milliseconds, which only a program that asks again gets back.
-  if (schemas.get(name) === plain) schemas.set(name, z.compile(plain));
+  if (schemas.get(name) === plain && !z.config().jitless) schemas.set(name, z.compile(plain));
   if (!schemas.has(name)) schemas.set(name, plain);
   return validate(schemas.get(name) as typeof plain, document);
 }
