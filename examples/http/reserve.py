@@ -61,7 +61,7 @@ def events(after):
     with send("GET", "events", headers={"Last-Event-ID": str(after)}) as stream:
         for line in stream:
             if line.startswith(b"data:"):
-                event = json.loads(line[len(b"data:"):])
+                event = json.loads(line[len(b"data:") :])
                 if "error" in event:
                     raise BerthError(event["error"])
                 yield event

@@ -86,6 +86,7 @@ export const reservationView = view('Reservation', () =>
     output: text.optional().describe("The file on each member's node that gets the output"),
     createdAt: time,
     startedAt: time.optional(),
+    renewedAt: time.optional().describe('When the present lease began'),
     expiresAt: time.optional().describe('When the lease runs out'),
     deadline: time.optional().describe('When its duration is up'),
     endedAt: time.optional(),
@@ -186,6 +187,7 @@ export function presentReservation(reservation: Reservation): ReservationView {
   if (reservation.progress !== undefined) shown.progress = reservation.progress;
   if (reservation.message) shown.message = reservation.message;
   if (fencingToken) shown.startedAt = formatTime(reservation.startedMs);
+  if (reservation.expiresMs) shown.renewedAt = formatTime(reservation.renewedMs || reservation.startedMs);
   if (reservation.expiresMs) shown.expiresAt = formatTime(reservation.expiresMs);
   if (reservation.deadlineMs) shown.deadline = formatTime(reservation.deadlineMs);
   if (state === 'ended') shown.endedAt = formatTime(reservation.endedMs);
