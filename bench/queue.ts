@@ -4,13 +4,14 @@ import fs from 'node:fs';
 import path from 'node:path';
 import TinyQueue from 'tinyqueue';
 import { table } from '../cli/layout.js';
-import { Engine, idFrom } from '../libs/engine/index.js';
+import { Engine } from '../libs/engine/index.js';
 import { nodeRecord } from '../libs/engine/testing/builders.js';
 import { unwrap } from '../libs/engine/testing/rig.js';
 import { readTasks } from '../libs/files/index.js';
 import {
   GIB,
   HOUR_MS,
+  idFrom,
   MIB,
   openEnvironment,
   principalOf,

@@ -1,8 +1,8 @@
 import type { CommandTable } from './program.js';
 
 /**
- * Lists each module of commands with the names that users type, in the order of `--help`. Its `register` adds them, and
- * `--json` is added for it. Only the module of the named command is loaded. `--help` loads them all, so services, stores
+ * Lists each module of commands with the names that users type. Its `register` adds them, help-groups.ts gives each
+ * its place in `--help`, and `--json` is added for it. Only the module of the named command is loaded. `--help` loads them all, so services, stores
  * and servers are imported inside the action.
  */
 export const COMMANDS: CommandTable = [
@@ -27,4 +27,6 @@ export const COMMANDS: CommandTable = [
   [['simulate'], () => import('./commands/simulate.js')],
   [['token', 'login'], () => import('./commands/token.js')],
   [['backup', 'restore'], () => import('./commands/backup.js')],
+  [['systemd'], () => import('./commands/systemd.js')],
+  [['completion'], () => import('./commands/completion.js')],
 ];

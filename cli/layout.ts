@@ -1,37 +1,59 @@
 // Text for people. Every cell passes through `safe`, so a name cannot drive the terminal or add a row.
-import { Table } from 'console-table-printer';
+import { wcswidth } from 'simple-wcswidth';
 import { formatBytes, formatDuration, isBytes } from '../libs/model/index.js';
+import { availableWidth, EMPTY_CELL, fit, type Fitting, GAP, widthOf, wrapped } from './fitting.js';
 import { safe } from './output.js';
 
 export type Cell = string | number | undefined;
 
-const NO_RULE = { left: '', mid: '', right: '', other: '' };
-const NO_BORDERS = { headerTop: NO_RULE, headerBottom: NO_RULE, tableBottom: NO_RULE, vertical: '' };
+const PROSE_INDENT = '    ';
+/** People paste these facts into a shell, so each stays on one line. */
+const UNBROKEN_FACTS = ['command', 'folder', 'variables', 'docker'];
 
-/** Makes aligned columns without borders, one line to a row, so that grep and awk work on it. */
-export function table(headings: string[], rows: Cell[][]): string {
-  const columns = headings.map((title, index) => ({ name: `${index}`, title: safe(title), alignment: 'left' }));
-  const printer = new Table({ columns, style: NO_BORDERS, shouldDisableColors: true });
-  for (const row of rows) printer.addRow({ ...headings.map((_, index) => safe(String(row[index] ?? '')) || '-') });
-  const lines = printer.render().split('\n');
-  return lines
-    .map((line) => line.slice(1).trimEnd())
-    .filter(Boolean)
-    .join('\n');
+const padded = (text: string, width: number): string => text + ' '.repeat(width - wcswidth(text));
+
+/** Makes aligned columns without borders. With `--wide` a row is one line, so that grep and awk work on it. */
+export function table(headings: string[], rows: Cell[][], fitting: Fitting = {}): string {
+  const all = headings.map((heading, index) => ({
+    heading: safe(heading),
+    cells: rows.map((row) => safe(String(row[index] ?? '')) || EMPTY_CELL),
+  }));
+  const { columns, below } = fit(all, fitting);
+  const widths = columns.map((column) => widthOf(column) + GAP);
+  const lineOf = (cells: string[]): string =>
+    cells
+      .map((cell, at) => padded(cell, widths[at]!))
+      .join('')
+      .trimEnd();
+  const proseLines = (text = EMPTY_CELL): string[] =>
+    text === EMPTY_CELL ? [] : wrapped(text, availableWidth() - PROSE_INDENT.length).map((line) => PROSE_INDENT + line);
+  const lines = rows.flatMap((_, row) => [
+    lineOf(columns.map(({ cells }) => cells[row]!)),
+    ...proseLines(below?.cells[row]),
+  ]);
+  return [lineOf(columns.map(({ heading }) => heading)), ...lines].join('\n');
 }
 
 /** Makes a table with a column for each entry of `columns`. Without items the text is empty. */
-export function listing<T>(items: T[], columns: Record<string, (item: T) => Cell>): string {
+export function listing<T>(items: T[], columns: Record<string, (item: T) => Cell>, fitting?: Fitting): string {
   if (items.length === 0) return '';
   const cellsOf = (item: T): Cell[] => Object.values(columns).map((cell) => cell(item));
-  return table(Object.keys(columns), items.map(cellsOf));
+  return table(Object.keys(columns), items.map(cellsOf), fitting);
 }
 
-/** Lays out one fact to a line, and leaves out those that are empty. */
+/** Lays out each fact beside its name, and leaves out those that are empty. */
 export function facts(values: Record<string, Cell>): string {
   const known = Object.entries(values).filter(([, value]) => value !== undefined && value !== '');
-  return table(['', ''], known);
+  const nameWidth = Math.max(...known.map(([name]) => wcswidth(safe(name)))) + GAP;
+  const lines = known.flatMap(([name, value]) => {
+    const width = UNBROKEN_FACTS.includes(name) ? Infinity : availableWidth() - nameWidth;
+    return wrapped(safe(String(value)), width).map((line, at) => padded(at === 0 ? safe(name) : '', nameWidth) + line);
+  });
+  return lines.join('\n');
 }
+
+/** Breaks a sentence or more into lines that fit the terminal. */
+export const prose = (text: string): string => wrapped(text, availableWidth()).join('\n');
 
 export const paragraphs = (...texts: (string | false | undefined)[]): string => texts.filter(Boolean).join('\n\n');
 

@@ -1,8 +1,12 @@
-// Wherever a command takes a reservation's id, it also takes a name, a job of one task, or JOB:INDEX.
+// Wherever a command takes a reservation's id, it also takes its start or end, a name, a job of one task, or JOB:INDEX.
 import type { Berth } from '../libs/client/berth.js';
 import { BerthError, type FoundView } from '../libs/model/index.js';
 
 const isNotFound = (error: unknown): boolean => error instanceof BerthError && error.code === 'not_found';
+
+/** An id that is shortened too far is `invalid`. Any other failure is that of a Berth which knows no names. */
+const isAnswer = (error: unknown): boolean =>
+  isNotFound(error) || (error instanceof BerthError && error.code === 'invalid');
 
 /** `text` is tried as an id first, so an id costs no lookup, and works with a Berth that knows no names. */
 export async function byIdOrName<T>(
@@ -16,7 +20,7 @@ export async function byIdOrName<T>(
   } catch (error) {
     if (!isNotFound(error)) throw error;
     const found = await berth.find(text).catch((lookupError: unknown) => {
-      throw isNotFound(lookupError) ? lookupError : error;
+      throw isAnswer(lookupError) ? lookupError : error;
     });
     if (found.reservation === text) throw error;
     return withFound(found);

@@ -1,6 +1,7 @@
 // Results go to stdout, and everything else to stderr.
 import { BerthError, ERROR_CODES, type ErrorCode, type ErrorView, messageOf } from '../libs/model/index.js';
 import { Interrupted } from '../libs/process/interrupted.js';
+import { withCommandLine } from './invocation.js';
 import { inLocalTime } from './time-zone.js';
 
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
@@ -24,7 +25,7 @@ const safeLines = (text: string): string => text.replace(UNSAFE, (char) => (char
 /** Prints a command's one result: `value` with --json, else the text that `render` makes of it. */
 export function print<T>(value: T, render: (value: T) => string): void {
   printed = true;
-  printText(json ? JSON.stringify(value, null, 2) : render(value));
+  printText(json ? JSON.stringify(value, null, 2) : withCommandLine(render(value)));
 }
 
 /** Prints one item of a stream: with --json, as one line. */
@@ -39,7 +40,7 @@ function printText(text: string): void {
 
 /** Prints progress or advice. */
 export function note(text: string): void {
-  process.stderr.write(`${safeLines(text)}\n`);
+  process.stderr.write(`${safeLines(withCommandLine(text))}\n`);
 }
 
 export function warn(warnings: string[]): void {

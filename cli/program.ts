@@ -2,6 +2,8 @@ import { createRequire } from 'node:module';
 import { type Command, CommanderError, Help } from 'commander';
 import { BerthError } from '../libs/model/index.js';
 import { BerthCommand } from './command.js';
+import { fitToTerminal } from './fitting.js';
+import { groupedCommands } from './help-groups.js';
 import { flushOutput, isJson, printError, setJson } from './output.js';
 import { stopOnClosedOutput } from './signals.js';
 
@@ -30,31 +32,51 @@ export async function buildProgram(args: string[], commands: CommandTable): Prom
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: () => undefined })
-    .configureHelp({ groupItems: connectionLast })
-    .hook('preAction', (_, action) => setJson(action.optsWithGlobals().json === true))
+    .configureHelp({ groupItems: inGroups, subcommandTerm })
+    .hook('preAction', (_, action) => beforeAction(action))
     .examples(
       'up --demo',
-      'submit --gpus 1 -- python train.py',
-      'reserve --gpus 1 --vram 20GiB',
-      'ps',
-      'reserve --help',
+      'run --gpus 1 -- python train.py',
+      'submit --gpus 1 --array 0-9 -- python train.py --seed {index}',
+      'top',
+      'run --help',
     );
   const name = args.find((arg) => arg !== '--json') ?? '';
-  const named = commands.filter(([names]) => names.includes(name));
+  // Completion describes every command.
+  const named = commands.filter(([names]) => names.includes(name) && name !== 'completion');
   const modules = await Promise.all((named.length > 0 ? named : commands).map(([, load]) => load()));
   for (const module of modules) module.register(program);
-  addJsonFlag(program);
+  addOutputFlags(program);
   return program;
 }
 
-function addJsonFlag(command: Command): void {
+function addOutputFlags(command: Command): void {
   if (!command.options.some(({ long }) => long === '--json')) command.option('--json', 'print JSON, errors included');
-  command.commands.forEach(addJsonFlag);
+  if (command.parent && command.commands.length === 0)
+    command.option('--wide', 'print every column of a table in full');
+  command.commands.forEach(addOutputFlags);
 }
 
+function beforeAction(action: Command): void {
+  const { json, wide, env } = action.optsWithGlobals<{ json?: true; wide?: true; env?: unknown }>();
+  setJson(json === true);
+  fitToTerminal(wide === true);
+  const takesVariables = action.options.some(({ long }) => long === '--setenv');
+  if (takesVariables && typeof env === 'string' && env.includes('=')) {
+    const name = env.slice(0, env.indexOf('='));
+    throw new BerthError('invalid', `--env names a Berth environment. For a variable, use --setenv ${name}=VALUE.`);
+  }
+}
+
+/** Every command has options, so the list of commands need not say that of each. */
+const subcommandTerm = (command: Command): string => new Help().subcommandTerm(command).replace(' [options]', '');
+
 /** Every client command has the connection's flags, so they matter least in its help. */
-const connectionLast: Help['groupItems'] = (...args) => {
-  const groups = [...new Help().groupItems(...args)];
+const inGroups: Help['groupItems'] = (all, visible, groupOf) => {
+  const [first] = all;
+  const isTopLevel = first instanceof BerthCommand && !first.parent?.parent;
+  if (isTopLevel) return groupedCommands(visible as Command[]) as Map<string, typeof visible>;
+  const groups = [...new Help().groupItems(all, visible, groupOf)];
   return new Map(groups.sort(([a], [b]) => Number(a === 'Connection:') - Number(b === 'Connection:')));
 };
 

@@ -46,10 +46,14 @@ export async function compareWaiters(berth: Berth, names: string[]): Promise<Com
 
 export function renderComparisons(comparisons: Comparison[]): string {
   const title = ({ position, id, name }: Named): string => `${position}. ${id}${name ? ` (${name})` : ''}`;
-  const list = listing(comparisons, {
-    WAITER: ({ ahead }) => title(ahead),
-    'IS AHEAD OF': ({ behind }) => title(behind),
-    BECAUSE: ({ reason }) => reason,
-  });
+  const list = listing(
+    comparisons,
+    {
+      WAITER: ({ ahead }) => title(ahead),
+      'IS AHEAD OF': ({ behind }) => title(behind),
+      BECAUSE: ({ reason }) => reason,
+    },
+    { prose: 'BECAUSE' },
+  );
   return list || 'There are no two waiters to compare.';
 }

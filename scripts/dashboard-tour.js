@@ -32,7 +32,8 @@ console.table(timings);
 /** Each with its address, and what is on the page once it is usable. */
 async function listViews() {
   const berth = await connect();
-  const reservations = await berth.reservations({ state: 'active' }).finally(() => berth.close());
+  const reservations = await berth.reservations({ state: 'active' });
+  const [job] = await berth.jobs.list().finally(() => berth.close());
   const gpusOf = ({ members }) => members.flatMap(({ gpus }) => gpus).length * members.length;
   const [largest] = reservations.sort((a, b) => gpusOf(b) - gpusOf(a));
   return {
@@ -46,6 +47,7 @@ async function listViews() {
     events: ['/events', '[role=cell]'],
     fit: ['/fit?gpus=1&cpu=4&ram=16GiB', '.fit [role=alert]'],
     misfit: ['/fit?gpus=8&members=64&cpu=120', '.fit [role=alert]'],
+    ...(job && { job: [`/jobs/${job.id}`, '.facts'] }),
     ...(largest && {
       node: [`/nodes/${largest.members[0].node}`, '.meter'],
       reservation: [`/reservations/${largest.id}`, '.facts'],

@@ -65,7 +65,7 @@ function write({ nodes, environments, dropped, warnings }: OceanImport, { out, f
 
 function renderReport({ nodes, environments, dropped, warnings }: Report): string {
   const remarks = (heading: string, list: Remark[]): string =>
-    listing(list, { [heading]: ({ path }) => path, WHY: ({ why }) => why });
+    listing(list, { [heading]: ({ path }) => path, WHY: ({ why }) => why }, { prose: 'WHY' });
   const next = [
     ...nodes.map((file) => `  berth agent --config ${file}   # on that machine`),
     `  berth apply -f ${environments}`,

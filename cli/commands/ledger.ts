@@ -6,6 +6,7 @@ import type { AuditView, DocumentOf } from '../../libs/model/index.js';
 import type { BerthCommand } from '../command.js';
 import { type ConnectionFlags, withBerth } from '../connection.js';
 import { listed } from '../flag-values.js';
+import { monthSpan } from '../month.js';
 import { note, print, printItem } from '../output.js';
 import { addOwnerFlags, type OwnerFlags, ownerOf } from '../owner-flags.js';
 import { stopSignal } from '../signals.js';
@@ -13,7 +14,7 @@ import { renderAudit, renderEvent } from '../views/ledger.js';
 import { renderHistory } from '../views/reservation.js';
 import { flatRows, renderUsage } from '../views/usage.js';
 
-type UsageFlags = ConnectionFlags & DocumentOf<'usage'> & { csv?: boolean };
+type UsageFlags = ConnectionFlags & DocumentOf<'usage'> & { csv?: boolean; month?: ReturnType<typeof monthSpan> };
 type HistoryFlags = DocumentOf<'history'> & OwnerFlags & { env?: string };
 type EventFlags = ConnectionFlags & DocumentOf<'events'> & { env?: string; follow?: boolean; new?: boolean };
 
@@ -24,16 +25,21 @@ export function register(program: BerthCommand): void {
     .client('usage', 'What is in use now, and the hours and cost of an interval')
     .option('--since <time>', 'a UTC date, an RFC 3339 time, or a duration ago (default: all that is kept)')
     .option('--until <time>', 'the same, and not included (default: now)')
+    .addOption(
+      new Option('--month <month>', 'a month in UTC, such as 2027-01')
+        .argParser(monthSpan)
+        .conflicts(['since', 'until']),
+    )
     .option('--by <groups>', 'any of environment, principal and tag:KEY (default: environment)', listed)
     .option('--step <duration>', 'one row for each part of the interval that is this long')
     .addOption(new Option('--csv', 'print CSV').conflicts('json'))
     .examples(
       'usage',
       'usage --since 7d --by principal --step 1d',
-      'usage --since 2026-03-01 --until 2026-04-01 --by environment,tag:project --csv',
+      'usage --month 2027-01 --by environment,tag:project --csv',
     )
     .action(async (flags: UsageFlags) => {
-      const { since, until, by = ['environment'], step } = flags;
+      const { since, until, by = ['environment'], step } = { ...flags, ...flags.month };
       const usage = await withBerth(flags, (berth) => berth.usage({ since, until, by, step }));
       print(flatRows(usage), () => (flags.csv ? usageCsv : renderUsage)(usage, by));
       if (usage.completeSince)

@@ -4,17 +4,18 @@ import type { BerthCommand } from '../command.js';
 import { type ConnectionFlags, withBerth } from '../connection.js';
 import { paired } from '../flag-values.js';
 import { byIdOrName, namesTask, onReservation, reservationIn } from '../names.js';
-import { isJson, print } from '../output.js';
+import { isJson, note, print } from '../output.js';
 import { addOwnerFlags, type OwnerFlags, ownerOf } from '../owner-flags.js';
 import { compareWaiters, renderComparisons } from '../queue-order.js';
 import { renderJob } from '../views/job.js';
 import {
+  adviceOnRenewal,
   renderExtended,
   renderLive,
   renderQueue,
   renderReleased,
   renderRenewed,
-  renderReservation,
+  renderWithCommand,
 } from '../views/reservation.js';
 
 type ListFlags = DocumentOf<'reservations'> & OwnerFlags & { env?: string; tag?: Record<string, string> };
@@ -22,12 +23,15 @@ type QueueFlags = ConnectionFlags & OwnerFlags & { why?: true | string[] };
 
 export function register(program: BerthCommand): void {
   program
-    .client('renew <id>', "Start a reservation's lease afresh")
+    .client('renew <id>', "Start a reservation's lease afresh; `extend` lengthens a duration")
     .option('--ttl <duration>', 'the new lease, or none (default: the one it has)')
     .examples('renew ID', 'renew NAME --ttl 4h')
-    .prints(renderRenewed, (berth, { ttl }: { ttl?: string }, name) =>
-      onReservation(berth, name, 'renew', (id) => berth.renew(id, { ttl })),
-    );
+    .prints(renderRenewed, async (berth, { ttl }: { ttl?: string }, name) => {
+      const renewed = await onReservation(berth, name, 'renew', (id) => berth.renew(id, { ttl }));
+      const advice = adviceOnRenewal(renewed);
+      if (advice) note(advice);
+      return renewed;
+    });
 
   program
     .client('extend <id>', 'Lengthen the duration of a reservation, a booking or a running task')
@@ -82,12 +86,18 @@ async function showQueue(berth: Berth, flags: QueueFlags): Promise<void> {
 }
 
 function show(berth: Berth, name: string): Promise<void> {
-  const showReservation = async (id: string): Promise<void> => print(await berth.show(id), renderReservation);
   const showFound = (found: FoundView): Promise<void> =>
     found.job && !namesTask(name, found)
       ? showJob(berth, found.job)
-      : showReservation(reservationIn(found, name, 'show'));
-  return byIdOrName(berth, name, showReservation, showFound);
+      : showReservation(berth, reservationIn(found, name, 'show'));
+  return byIdOrName(berth, name, (id) => showReservation(berth, id), showFound);
+}
+
+async function showReservation(berth: Berth, id: string): Promise<void> {
+  const reservation = await berth.show(id);
+  const wantsCommand = reservation.hasCommand && !isJson();
+  const command = wantsCommand ? await berth.call('command', { id }).catch(unlessRefused) : undefined;
+  print(reservation, () => renderWithCommand(reservation, command));
 }
 
 async function showJob(berth: Berth, id: string): Promise<void> {

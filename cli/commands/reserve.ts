@@ -141,7 +141,7 @@ function renderReservedRows(results: (ReservationView | RowError)[]): string {
       ? [result.name, result.error.code, '', '', `line ${result.line}: ${inLocalTime(result.error.message)}`]
       : [result.name, result.state, result.id, placesOf(result), resourcesOf(result)],
   );
-  return table(['NAME', 'RESULT', 'ID', 'WHERE', 'DETAIL'], rows);
+  return table(['NAME', 'RESULT', 'ID', 'WHERE', 'DETAIL'], rows, { prose: 'DETAIL' });
 }
 
 async function explainRows(berth: Berth, tasks: Task[]): Promise<void> {
@@ -154,6 +154,6 @@ async function explainRows(berth: Berth, tasks: Task[]): Promise<void> {
     if (!grant) return [result.name, result.error?.code, '', '', inLocalTime(result.error?.message)];
     return [result.name, 'fits', decimal(grant.pricePerHour, 6), placesOf(grant), resourcesOf(grant)];
   });
-  print(results, () => table(['NAME', 'RESULT', 'PRICE PER HOUR', 'WHERE', 'DETAIL'], rows));
+  print(results, () => table(['NAME', 'RESULT', 'PRICE PER HOUR', 'WHERE', 'DETAIL'], rows, { prose: 'DETAIL' }));
   if (fault) throw fault;
 }

@@ -1,19 +1,20 @@
 // The commands that make tokens and use them.
 import { Option } from 'commander';
-import type { Berth } from '../../libs/client/berth.js';
 import { berthHome, contextFile, withoutLogin } from '../../libs/client/context.js';
 import { isJoin } from '../../libs/client/join.js';
-import { ADMIN, BerthError, parseToken, type PrincipalView, ROLES } from '../../libs/model/index.js';
+import { ADMIN, BerthError, parseToken, ROLES } from '../../libs/model/index.js';
 import type { ServerFlags } from '../../services/server/config.js';
 import type { TokenRequest } from '../../services/server/tokens/stored.js';
 import type { BerthCommand } from '../command.js';
 import { type ConnectionFlags, connectionOf, connectOptions, withBerth } from '../connection.js';
+import { expiry } from '../expiry.js';
 import { listed } from '../flag-values.js';
 import { note, print } from '../output.js';
 import { addServerFlags, readServerConfig } from '../server-flags.js';
 import { renderCreated, renderTokens } from '../views/token.js';
 
-type CreateFlags = ConnectionFlags & Omit<TokenRequest, 'name' | 'environments'> & { env?: string[] };
+type CreateFlags = ConnectionFlags & Omit<TokenRequest, 'name' | 'environments'> & { env?: string[]; expires?: number };
+type UpdateFlags = Partial<CreateFlags> & { anyEnv?: boolean };
 
 const NO_DASHBOARD = 'No dashboard is known here. Run `berth up` or `berth login` first.';
 const MAX_INPUT_BYTES = 2 ** 20;
@@ -21,7 +22,7 @@ const MAX_INPUT_BYTES = 2 ** 20;
 export function register(program: BerthCommand): void {
   const token = program
     .command('token')
-    .description('Create, list and revoke tokens')
+    .description('Create, list, change and revoke tokens')
     .examples('token create ci --role client --env research', 'token list', 'token revoke ci');
 
   token
@@ -35,15 +36,33 @@ export function register(program: BerthCommand): void {
     .option('--exec', 'let it run commands on nodes that allow them')
     .option('--max-reservations <count>', "its limit of live reservations (default: the cluster's)")
     .option('--requests-per-second <count>', "its limit of requests (default: the cluster's)")
-    .examples('token create gpu-1 --role agent', 'token create ci --role client --env research --exec')
+    .option('--expires <when>', 'revoke it after a duration such as 90d, or at a UTC date or time', expiry)
+    .examples('token create gpu-1 --role agent', 'token create ci --role client --env research --exec --expires 90d')
     .action(async (name: string, flags: CreateFlags) => {
       const { role, env: environments = [], exec, maxReservations, requestsPerSecond } = flags;
-      const wanted = { name, role, environments, exec, maxReservations, requestsPerSecond };
+      const expiresMs = flags.expires === Infinity ? undefined : flags.expires;
+      const wanted = { name, role, environments, exec, maxReservations, requestsPerSecond, expiresMs };
       const { createToken } = await import('../../services/server/tokens/stored.js');
       print(await createToken(wanted, connectOptions(flags), note), renderCreated);
     });
 
-  token.client('list', 'List the tokens, without their secrets').examples('token list').prints(renderTokens, allTokens);
+  token
+    .client('list', 'List the tokens, without their secrets')
+    .examples('token list')
+    .prints(renderTokens, async (berth) => (await import('../../services/server/tokens/stored.js')).allTokens(berth));
+
+  token
+    .client('update <name>', "Change a token's rights; its secret, and what is not named here, stay")
+    .addOption(new Option('--role <role>', 'what it may do').choices(ROLES.filter((role) => role !== 'agent')))
+    .option('--env <id>', 'an environment it may reserve in, in place of those it has; repeatable', listed)
+    .addOption(new Option('--any-env', 'let it reserve in every environment').conflicts('env'))
+    .option('--exec', 'let it run commands on nodes that allow them')
+    .option('--no-exec', 'let it start no more commands')
+    .option('--max-reservations <count>', "its limit of live reservations; 0 is the cluster's")
+    .option('--requests-per-second <count>', "its limit of requests; 0 is the cluster's")
+    .option('--expires <when>', 'a duration from now, a UTC date or time, or never', expiry)
+    .examples('token update ci --env research --env batch --exec', 'token update intern --expires 30d')
+    .action(update);
 
   token
     .client('revoke <name>', 'End a token and cut its connections; its reservations and nodes stay')
@@ -96,14 +115,14 @@ export function register(program: BerthCommand): void {
     .action(login);
 }
 
-async function allTokens(berth: Berth): Promise<PrincipalView[]> {
-  let page = await berth.call('principals', {});
-  const all = [...page.items];
-  while (page.next !== null) {
-    page = await berth.call('principals', { cursor: page.next });
-    all.push(...page.items);
-  }
-  return all;
+async function update(name: string, flags: UpdateFlags): Promise<void> {
+  const { role, exec, maxReservations, requestsPerSecond, expires: expiresMs } = flags;
+  const environments = flags.anyEnv ? [] : flags.env;
+  const change = { role, environments, exec, maxReservations, requestsPerSecond, expiresMs };
+  if (Object.values(change).every((value) => value === undefined))
+    throw new BerthError('invalid', 'Nothing is to be changed. `berth token update --help` lists the flags.');
+  const { updateToken } = await import('../../services/server/tokens/stored.js');
+  print(await updateToken({ name, ...change }, connectOptions(flags), note), (updated) => renderTokens([updated]));
 }
 
 async function login(argument: string, flags: ConnectionFlags): Promise<void> {

@@ -1,5 +1,5 @@
 import { type DeploymentView, plural } from '../../libs/model/index.js';
-import { facts, indented, listing, paragraphs } from '../layout.js';
+import { facts, indented, listing, paragraphs, prose } from '../layout.js';
 import { safe } from '../output.js';
 import { inLocalTime } from '../time-zone.js';
 
@@ -32,7 +32,9 @@ export function renderDeployments(deployments: DeploymentView[]): string {
     'IN FLIGHT': ({ inFlight }) => inFlight,
     URL: ({ url }) => url,
   });
-  const notes = deployments.flatMap(({ name, message }) => (message ? safe(`${name}: ${inLocalTime(message)}`) : []));
+  const notes = deployments.flatMap(({ name, message }) =>
+    message ? prose(safe(`${name}: ${inLocalTime(message)}`)) : [],
+  );
   return paragraphs(rows, notes.join('\n'), ...deployments.filter(hasTrouble).map(describeFailure));
 }
 

@@ -42,7 +42,7 @@ export function renderDiagnosis(found: Diagnosis & { nats: NatsCheck }): string 
       Containers: engine ? `${engine.program} ${engine.version}` : 'none',
       Labels: pairs(found.labels),
     }),
-    listing(found.gpus, CARD_COLUMNS) || 'No GPU was detected.',
+    listing(found.gpus, CARD_COLUMNS, { spare: ['MIG', 'NVLINK', 'COMPUTE', 'DRIVER'] }) || 'No GPU was detected.',
     renderEnforcement(found.enforcement),
     problems.length > 0 ? ['Problems:', ...problems.map(describe)].join('\n') : 'Nothing failed to be read.',
     `NATS: ${nats.reachable ? 'reachable' : 'not reachable'}. ${safe(nats.message)}`,

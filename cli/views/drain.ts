@@ -21,15 +21,19 @@ export function describeMaintenance({ maintenance }: NodeView): string | undefin
 export function renderDrain({ node, reservations }: DrainView, outcome: DrainOutcome): string {
   const holders = reservations.filter(({ isBooking }) => !isBooking);
   const bookings = reservations.filter(({ isBooking }) => isBooking);
-  const entries = listing(holders, {
-    ID: ({ id }) => id,
-    NAME: ({ name }) => name,
-    PRINCIPAL: ({ principal }) => principal,
-    ...(outcome.dryRun && {
-      'WOULD FIT ON': ({ movesTo }) => movesTo.join(', '),
-      PROBLEM: ({ problem }) => inLocalTime(problem),
-    }),
-  });
+  const entries = listing(
+    holders,
+    {
+      ID: ({ id }) => id,
+      NAME: ({ name }) => name,
+      PRINCIPAL: ({ principal }) => principal,
+      ...(outcome.dryRun && {
+        'WOULD FIT ON': ({ movesTo }) => movesTo.join(', '),
+        PROBLEM: ({ problem }) => inLocalTime(problem),
+      }),
+    },
+    { prose: 'PROBLEM' },
+  );
   return paragraphs(safe(summaryOf(node, holders, outcome)), entries, renderBookings(bookings, outcome));
 }
 
@@ -47,12 +51,16 @@ function renderBookings(bookings: Entries, { dryRun }: DrainOutcome): string {
   if (bookings.length === 0) return '';
   const stuck = bookings.filter(({ problem }) => problem).length;
   const summary = `In the way: ${plural(bookings.length, 'booking')}, of which ${stuck} cannot move.`;
-  const entries = listing(bookings, {
-    BOOKING: ({ id }) => id,
-    NAME: ({ name }) => name,
-    PRINCIPAL: ({ principal }) => principal,
-    [dryRun ? 'WOULD MOVE TO' : 'MOVED TO']: ({ movesTo }: Entries[number]) => movesTo.join(', '),
-    PROBLEM: ({ problem }) => inLocalTime(problem),
-  });
+  const entries = listing(
+    bookings,
+    {
+      BOOKING: ({ id }) => id,
+      NAME: ({ name }) => name,
+      PRINCIPAL: ({ principal }) => principal,
+      [dryRun ? 'WOULD MOVE TO' : 'MOVED TO']: ({ movesTo }: Entries[number]) => movesTo.join(', '),
+      PROBLEM: ({ problem }) => inLocalTime(problem),
+    },
+    { prose: 'PROBLEM' },
+  );
   return paragraphs(summary, entries);
 }

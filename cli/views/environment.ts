@@ -7,7 +7,8 @@ import {
   plural,
   type ResourceUseView,
 } from '../../libs/model/index.js';
-import { amount, indented, listing, pairs, paragraphs } from '../layout.js';
+import { availableWidth } from '../fitting.js';
+import { amount, indented, listing, pairs, paragraphs, prose } from '../layout.js';
 import { safe } from '../output.js';
 
 export function renderEnvironments(environments: EnvironmentView[]): string {
@@ -32,7 +33,7 @@ export function renderEnvironment({ id, running, queued, resources, free, defini
   ];
   const title = `${id}${description ? ` (${description})` : ''}: ${summary.filter(Boolean).join('; ')}`;
   const lines = [renderUses(uses), ...describePolicies(definition)];
-  return `${safe(title)}\n${indented(lines.join('\n'))}`;
+  return `${prose(safe(title))}\n${indented(lines.join('\n'))}`;
 }
 
 const IDLE_ACTIONS = { warn: 'warned', evict: 'warned, and then evicted for a waiter', end: 'warned, and then ended' };
@@ -50,13 +51,17 @@ function describePolicies({ idle, overuse, maxAdvance }: EnvironmentDefinition):
 
 function renderUses(uses: Use[]): string {
   if (uses.length === 0) return 'It has no nodes.';
-  return listing(uses, {
-    RESOURCE: ([label]) => label,
-    TOTAL: ([, id, { total, limited }]) => amount(id, total) + (limited ? ' (limit)' : ''),
-    'IN USE': ([, id, { inUse, overBy }]) => amount(id, inUse) + (overBy ? ` (over by ${amount(id, overBy)})` : ''),
-    AVAILABLE: ([, id, { available }]) => amount(id, available),
-    GUARANTEED: ([, id, { guaranteed }]) => (guaranteed === undefined ? undefined : amount(id, guaranteed)),
-  });
+  return listing(
+    uses,
+    {
+      RESOURCE: ([label]) => label,
+      TOTAL: ([, id, { total, limited }]) => amount(id, total) + (limited ? ' (limit)' : ''),
+      'IN USE': ([, id, { inUse, overBy }]) => amount(id, inUse) + (overBy ? ` (over by ${amount(id, overBy)})` : ''),
+      AVAILABLE: ([, id, { available }]) => amount(id, available),
+      GUARANTEED: ([, id, { guaranteed }]) => (guaranteed === undefined ? undefined : amount(id, guaranteed)),
+    },
+    { width: availableWidth() - 2 },
+  );
 }
 
 const MARKS: Record<EnvironmentChange['action'], string> = { created: '+', changed: '~', unchanged: '=', removed: '-' };

@@ -5,7 +5,7 @@ import {
   plural,
   type ReservationView,
 } from '../../libs/model/index.js';
-import { amounts, decimal, facts, paragraphs, table } from '../layout.js';
+import { amounts, decimal, facts, paragraphs, prose, table } from '../layout.js';
 import { safe } from '../output.js';
 import { inLocalTime, localTime } from '../time-zone.js';
 import { renderGrant } from './reservation.js';
@@ -20,8 +20,8 @@ export function renderExplanation({ grant, raised = {}, error, nodes, omittedNod
     grant && `${describeFit(grant)} Nothing was reserved.`,
     terms && facts(terms),
     grant && renderGrant(grant),
-    error && safe(`${error.code}: ${inLocalTime(error.message)}`),
-    error && countedReasons(error),
+    error && prose(safe(`${error.code}: ${inLocalTime(error.message)}`)),
+    error && prose(countedReasons(error)),
     nodes.length > 0 && renderVerdicts(nodes),
     omittedNodes > 0 && `And ${plural(omittedNodes, 'more node')} that cannot take it.`,
   );
@@ -45,5 +45,5 @@ function renderVerdicts(nodes: NodeVerdictView[]): string {
       inLocalTime(message),
     ]),
   );
-  return table(['NODE', 'REASON', 'WHEN', 'DETAIL'], rows);
+  return table(['NODE', 'REASON', 'WHEN', 'DETAIL'], rows, { prose: 'DETAIL' });
 }

@@ -1,6 +1,7 @@
 import { type CommandView, hasEnded, type JobView, plural, taskTotal, type TaskView } from '../../libs/model/index.js';
 import { type Cell, facts, fromNow, listing, pairs, shortened, when } from '../layout.js';
 import { safe } from '../output.js';
+import { shellLine } from '../shell-words.js';
 import { inLocalTime } from '../time-zone.js';
 
 type Counts = JobView['counts'];
@@ -19,24 +20,24 @@ export const titleOf = ({ id, name }: JobView): string => safe(name ? `${name} (
 /** A cancelled job is `running` until its attempts have stopped. */
 const status = (job: JobView): string => (job.cause && !hasEnded(job) ? `${job.state}: being cancelled` : job.state);
 
-/** Quotes an argument as a shell would need it, so that its bounds can be seen. */
-const quoted = (word: string): string =>
-  /^[\w@%+=:,./{}-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-
 export function renderJobs(jobs: JobView[], whenEmpty: string): string {
   if (jobs.length === 0) return whenEmpty;
-  return listing(jobs, {
-    ID: ({ id }) => id,
-    NAME: ({ name }) => name,
-    PRINCIPAL: ({ principal }) => principal,
-    ENVIRONMENT: ({ environment }) => environment,
-    STATE: ({ state }) => state,
-    COMPLETED: ({ counts }) => `${counts.completed}/${taskTotal(counts)}`,
-    RUNNING: ({ counts }) => counts.running,
-    FAILED: ({ counts }) => counts.failed,
-    SUBMITTED: ({ createdAt }) => fromNow(createdAt),
-    NOTE: ({ waiting, message }) => inLocalTime(waiting ?? message),
-  });
+  return listing(
+    jobs,
+    {
+      ID: ({ id }) => id,
+      NAME: ({ name }) => name,
+      PRINCIPAL: ({ principal }) => principal,
+      ENVIRONMENT: ({ environment }) => environment,
+      STATE: ({ state }) => state,
+      COMPLETED: ({ counts }) => `${counts.completed}/${taskTotal(counts)}`,
+      RUNNING: ({ counts }) => counts.running,
+      FAILED: ({ counts }) => counts.failed,
+      SUBMITTED: ({ createdAt }) => fromNow(createdAt),
+      NOTE: ({ waiting, message }) => inLocalTime(waiting ?? message),
+    },
+    { prose: 'NOTE', spare: ['ENVIRONMENT', 'SUBMITTED'] },
+  );
 }
 
 export function renderJob(job: JobView, command?: CommandView): string {
@@ -51,7 +52,7 @@ export function renderJob(job: JobView, command?: CommandView): string {
     principal: job.principal,
     environment: job.environment,
     tags: pairs(job.tags),
-    command: command?.command.map(quoted).join(' '),
+    command: command && shellLine(command.command),
     folder: command?.cwd,
     variables: variables || undefined,
     output: command?.output,
@@ -72,14 +73,18 @@ const shortItem = ({ item = '' }: TaskView): Cell => shortened(item, ITEM_CHARS)
 
 export function renderTasks(tasks: TaskView[]): string {
   if (tasks.length === 0) return 'No task matches.';
-  return listing(tasks, {
-    INDEX: ({ index }) => index,
-    STATE: ({ state }) => state,
-    ATTEMPTS: ({ attempts }) => attempts,
-    'EXIT CODE': ({ exitCode }) => exitCode,
-    RESERVATION: ({ reservation }) => reservation,
-    ...(tasks.some(({ item }) => item !== undefined) && { ITEM: shortItem }),
-  });
+  return listing(
+    tasks,
+    {
+      INDEX: ({ index }) => index,
+      STATE: ({ state }) => state,
+      ATTEMPTS: ({ attempts }) => attempts,
+      'EXIT CODE': ({ exitCode }) => exitCode,
+      RESERVATION: ({ reservation }) => reservation,
+      ...(tasks.some(({ item }) => item !== undefined) && { ITEM: shortItem }),
+    },
+    { spare: ['RESERVATION'] },
+  );
 }
 
 const IN_WORDS: Record<JobView['state'], string> = {

@@ -7,20 +7,31 @@ export function renderNodes(nodes: NodeView[]): string {
   if (nodes.length === 0) return 'No nodes. `berth agent` adds a machine.';
   const { compare } = new Intl.Collator('en', { numeric: true });
   const byName = nodes.toSorted((a, b) => compare(a.name, b.name));
-  return listing(byName, {
-    NAME: (node) => node.name,
-    STATE: (node) => node.state,
-    CPU: (node) => bookedOfTotal(node, 'cpu'),
-    RAM: (node) => bookedOfTotal(node, 'ram'),
-    GPUS: (node) => bookedOfTotal(node, 'gpu'),
-    MODEL: (node) => [...new Set(node.gpus.map(({ model }) => model))].join(', '),
-    'VRAM BOOKED': (node) => vram(node, 'booked'),
-    MEASURED: (node) => vram(node, 'measured'),
-    FOREIGN: (node) => vram(node, 'foreign'),
-    HOLDERS: (node) => node.reservations,
-    ID: (node) => node.id,
-    NOTE: remarks,
-  });
+  return listing(
+    byName,
+    {
+      NAME: (node) => node.name,
+      STATE: (node) => node.state,
+      CPU: (node) => bookedOfTotal(node, 'cpu'),
+      RAM: (node) => bookedOfTotal(node, 'ram'),
+      GPUS: (node) => bookedOfTotal(node, 'gpu'),
+      'FREE GPUS': freeGpus,
+      MODEL: (node) => [...new Set(node.gpus.map(({ model }) => model))].join(', '),
+      'VRAM BOOKED': (node) => vram(node, 'booked'),
+      MEASURED: (node) => vram(node, 'measured'),
+      FOREIGN: (node) => vram(node, 'foreign'),
+      HOLDERS: (node) => node.reservations,
+      ID: (node) => node.id,
+      NOTE: remarks,
+    },
+    { spare: ['ID', 'MEASURED', 'HOLDERS', 'VRAM BOOKED', 'FOREIGN'] },
+  );
+}
+
+/** Counts the GPUs that could be had whole: no one has booked any of them, and no foreign process uses them. */
+function freeGpus({ gpus, state }: NodeView): number | undefined {
+  if (gpus.length === 0) return undefined;
+  return state === 'online' ? gpus.filter((gpu) => gpu.state === 'ok' && !gpu.bookedShare && !gpu.foreign).length : 0;
 }
 
 function bookedOfTotal(node: NodeView, id: string): string | undefined {
@@ -84,20 +95,24 @@ function renderPool(node: NodeView): string {
 }
 
 function renderGpus(gpus: GpuView[]): string {
-  return listing(gpus, {
-    GPU: (gpu) => gpu.id,
-    MODEL: (gpu) => gpu.model,
-    STATE: (gpu) => gpu.state + (gpu.reason ? ` (${gpu.reason})` : ''),
-    MEMORY: (gpu) => size(gpu.memory),
-    FREE: (gpu) => size(gpu.free),
-    BOOKED: (gpu) => `${decimal(gpu.bookedShare * 100, 1)}%${gpu.booked ? ` (${formatBytes(gpu.booked)})` : ''}`,
-    MEASURED: (gpu) => size(gpu.measured),
-    FOREIGN: (gpu) => size(gpu.foreign)?.concat(gpu.foreignEstimated ? ' (estimate)' : ''),
-    RESERVED: (gpu) => size(gpu.reserved),
-    HOLDERS: (gpu) => gpu.holders.length,
-    UUID: (gpu) => gpu.uuid,
-    UTILIZATION: ({ utilization }) => (utilization === undefined ? undefined : `${decimal(utilization, 0)}%`),
-  });
+  return listing(
+    gpus,
+    {
+      GPU: (gpu) => gpu.id,
+      MODEL: (gpu) => gpu.model,
+      STATE: (gpu) => gpu.state + (gpu.reason ? ` (${gpu.reason})` : ''),
+      MEMORY: (gpu) => size(gpu.memory),
+      FREE: (gpu) => size(gpu.free),
+      BOOKED: (gpu) => `${decimal(gpu.bookedShare * 100, 1)}%${gpu.booked ? ` (${formatBytes(gpu.booked)})` : ''}`,
+      MEASURED: (gpu) => size(gpu.measured),
+      FOREIGN: (gpu) => size(gpu.foreign)?.concat(gpu.foreignEstimated ? ' (estimate)' : ''),
+      RESERVED: (gpu) => size(gpu.reserved),
+      HOLDERS: (gpu) => gpu.holders.length,
+      UUID: (gpu) => gpu.uuid,
+      UTILIZATION: ({ utilization }) => (utilization === undefined ? undefined : `${decimal(utilization, 0)}%`),
+    },
+    { spare: ['RESERVED', 'UUID', 'HOLDERS', 'MEMORY'] },
+  );
 }
 
 export function renderState({ name, state, gpus }: NodeView): string {

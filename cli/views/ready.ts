@@ -6,18 +6,22 @@ import { contextFile, withoutLogin } from '../../libs/client/context.js';
 import type { ReservationView } from '../../libs/model/index.js';
 import { signInLink } from '../../services/gateway/index.js';
 import type { Ready } from '../../services/server/up.js';
+import { availableWidth } from '../fitting.js';
+import { commandLine } from '../invocation.js';
 import { indented, listing, paragraphs } from '../layout.js';
 import { printItem, warn } from '../output.js';
+import { quoted } from '../shell-words.js';
 import { HOLDING } from './reservation.js';
 
 const TRY = ['nodes', 'reserve --cpu 1', 'token create gpu-1 --role agent'];
 const TRY_IN_DEMO = [
   'nodes',
-  'reserve --gpus 1 --vram 20GiB',
-  'ps',
-  'queue',
+  'top',
   'explain --gpus 16',
-  'usage',
+  'reserve --gpus 1 --gpu-model H100 --vram 20GiB --duration 1h',
+  'jobs',
+  'calendar',
+  'deployments',
   'events --follow',
 ];
 
@@ -32,7 +36,7 @@ const outputIsKept = (): boolean =>
 export function printReady({ home, context, warnings, demoReservations }: Ready, link: boolean): void {
   const { cluster, httpUrl = '', proxyUrl, token = '', pids } = context;
   const natsUrl = withoutLogin(context.natsUrl);
-  const berth = commandLine(home);
+  const berth = commandLineFor(home);
   const dashboard =
     link && !outputIsKept() ? signInLink(httpUrl, token) : `${httpUrl} (to sign in: ${berth} token link)`;
   const next = (demoReservations ? TRY_IN_DEMO : TRY).map((line) => `  ${berth} ${line}`);
@@ -47,21 +51,14 @@ export function printReady({ home, context, warnings, demoReservations }: Ready,
 }
 
 function renderGrants(grants: ReservationView[]): string {
-  const rows = listing(grants, { NAME: ({ name }) => name, ENVIRONMENT: ({ environment }) => environment, ...HOLDING });
+  const rows = listing(
+    grants,
+    { NAME: ({ name }) => name, ENVIRONMENT: ({ environment }) => environment, ...HOLDING },
+    { spare: ['RESOURCES'], width: availableWidth() - 2 },
+  );
   return indented(rows || 'None yet.');
 }
 
-/** Says how to run this same program from another shell, in this folder. */
-function commandLine(home: string): string {
-  const self = fs.realpathSync(process.argv[1] ?? '');
-  // npm and npx put folders on PATH that another shell lacks.
-  const folders = (process.env.PATH ?? '').split(path.delimiter).filter((folder) => !folder.includes('node_modules'));
-  const isSelf = (file: string): boolean => fs.existsSync(file) && fs.realpathSync(file) === self;
-  const relative = path.relative(process.cwd(), self);
-  let program = `node ${quoted(relative.startsWith('..') ? self : relative)}`;
-  if (isSelf('node_modules/.bin/berth')) program = 'npx berth';
-  if (folders.some((folder) => isSelf(path.join(folder, 'berth')))) program = 'berth';
-  return home === path.join(os.homedir(), '.berth') ? program : `BERTH_HOME=${quoted(home)} ${program}`;
+function commandLineFor(home: string): string {
+  return home === path.join(os.homedir(), '.berth') ? commandLine() : `BERTH_HOME=${quoted(home)} ${commandLine()}`;
 }
-
-const quoted = (word: string): string => (/^[\w./@+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);

@@ -1,5 +1,6 @@
-import { formatBytes, type MemberView, type ReservationView } from '../../libs/model/index.js';
+import { type CommandView, formatBytes, type MemberView, type ReservationView } from '../../libs/model/index.js';
 import { amounts, type Cell, clock, decimal, facts, fromNow, listing, pairs, paragraphs, when } from '../layout.js';
+import { shellLine } from '../shell-words.js';
 import { inLocalTime } from '../time-zone.js';
 import { describePresentUse, peakColumns, presentUseColumns, useFacts } from './use.js';
 import { datedKind, startsIn, waitingFacts, whenLocal, whyWaiting } from './waiting.js';
@@ -57,43 +58,59 @@ export const HOLDING = { STATE: status, WHERE: placesOf, RESOURCES: resourcesOf 
 export function renderLive(reservations: ReservationView[]): string {
   const ends = ({ expiresAt, deadline }: ReservationView): Cell => fromNow([expiresAt, deadline].sort()[0]);
   if (reservations.length === 0) return 'No reservations.';
-  return listing(reservations, {
-    ...WHO,
-    ...HOLDING,
-    EXPIRES: ends,
-    ...taskColumn(reservations),
-    ...presentUseColumns(reservations),
-    ...(reservations.some(({ state }) => state === 'queued') && { STARTS: startsIn }),
-  });
+  return listing(
+    reservations,
+    {
+      ...WHO,
+      ...HOLDING,
+      EXPIRES: ends,
+      ...taskColumn(reservations),
+      ...presentUseColumns(reservations),
+      ...(reservations.some(({ state }) => state === 'queued') && { STARTS: startsIn }),
+    },
+    {
+      spare: ['RAM USED', 'TASK', 'ENVIRONMENT', 'UTILIZATION', 'VRAM USED', 'STARTS', 'IDLE', 'EXPIRES', 'RESOURCES'],
+    },
+  );
 }
 
 export function renderQueue(waiters: ReservationView[]): string {
   if (waiters.length === 0) return 'No one is waiting.';
-  return listing(waiters, {
-    POSITION: (waiter) => datedKind(waiter) ?? waiter.position,
-    ...WHO,
-    PRIORITY: ({ priority }) => priority,
-    ASKS: resourcesOf,
-    QUEUED: ({ createdAt }) => fromNow(createdAt),
-    'ESTIMATED START': startsIn,
-    ...taskColumn(waiters),
-    WHY: whyWaiting,
-  });
+  return listing(
+    waiters,
+    {
+      POSITION: (waiter) => datedKind(waiter) ?? waiter.position,
+      ...WHO,
+      PRIORITY: ({ priority }) => priority,
+      ASKS: resourcesOf,
+      QUEUED: ({ createdAt }) => fromNow(createdAt),
+      'ESTIMATED START': startsIn,
+      ...taskColumn(waiters),
+      WHY: whyWaiting,
+    },
+    { prose: 'WHY', spare: ['TASK', 'QUEUED', 'PRIORITY', 'ENVIRONMENT'] },
+  );
 }
 
 export function renderHistory(reservations: ReservationView[]): string {
   if (reservations.length === 0) return 'No reservation matches.';
-  return listing(reservations, {
-    ...WHO,
-    STARTED: ({ startedAt }) => clock(startedAt),
-    ENDED: ({ endedAt }) => clock(endedAt),
-    ...HOLDING,
-    ...taskColumn(reservations),
-    ...peakColumns(reservations),
-  });
+  return listing(
+    reservations,
+    {
+      ...WHO,
+      STARTED: ({ startedAt }) => clock(startedAt),
+      ENDED: ({ endedAt }) => clock(endedAt),
+      ...HOLDING,
+      ...taskColumn(reservations),
+      ...peakColumns(reservations),
+    },
+    { spare: ['PEAK RAM', 'IDLE GPU-HOURS', 'TASK', 'ENVIRONMENT', 'PEAK VRAM', 'RESOURCES', 'ENDED'] },
+  );
 }
 
-export function renderReservation(reservation: ReservationView): string {
+export const renderReservation = (reservation: ReservationView): string => renderWithCommand(reservation, undefined);
+
+export function renderWithCommand(reservation: ReservationView, command: CommandView | undefined): string {
   const { environment, free, expiresAt, deadline, waiting } = reservation;
   const isBooked = reservation.state === 'queued' && reservation.booking !== undefined;
   const described = facts({
@@ -110,6 +127,8 @@ export function renderReservation(reservation: ReservationView): string {
     principal: reservation.principal,
     environment: environment + (free ? ' (free tier)' : ''),
     tags: pairs(reservation.tags),
+    command: command && shellLine(command.command),
+    folder: command?.cwd,
     priority: reservation.priority || undefined,
     preemptible: reservation.preemptible ? 'yes' : undefined,
     adopted: reservation.adopted ? 'yes' : undefined,
@@ -158,6 +177,11 @@ function renderMember(member: MemberView, inGang: boolean): string {
 
 export const renderRenewed = ({ id, expiresAt }: ReservationView): string =>
   expiresAt ? `${id} is held until ${clock(expiresAt)} (${fromNow(expiresAt)}).` : `${id} has no lease to run out.`;
+
+/** People who renew often mean to lengthen the duration. */
+export const adviceOnRenewal = ({ id, deadline }: ReservationView): string | undefined =>
+  deadline &&
+  `Renewing does not lengthen its duration, which ends ${fromNow(deadline)}. \`berth extend ${id} --by 1h\` does.`;
 
 export function renderExtended({ id, state, booking, deadline }: ReservationView): string {
   if (state === 'queued' && booking) return `${id} is booked until ${whenLocal(booking.end)}.`;

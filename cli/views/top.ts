@@ -3,7 +3,7 @@ import { GIB } from '../../libs/model/index.js';
 import { type Cell, decimal, listing, percent, shortened, since } from '../layout.js';
 import type { ForeignRow, GpuRow, HolderRow, Report, Totals } from '../top/report.js';
 
-/** Without `lines` and `columns`, the text is as long and as wide as its rows need. */
+/** Without `lines` the text is as long as its rows need, and without `columns` it is fitted as any table is. */
 export interface Room {
   /** Each table has at most this many rows. */
   rows: number;
@@ -103,21 +103,11 @@ const FOREIGN: Table<ForeignRow> = {
   spare: ['GPU'],
 };
 
-function narrowed<Row>(rows: Row[], table: Table<Row>, width: number): string[] {
-  const columns = { ...table.columns };
-  let lines = listing(rows, columns).split('\n');
-  for (const heading of table.spare) {
-    if (lines.every((line) => line.length <= width)) break;
-    delete columns[heading];
-    lines = listing(rows, columns).split('\n');
-  }
-  return lines;
-}
-
-function sectionOf<Row>(table: Table<Row>, all: Row[], { columns = Infinity }: Room): Section {
+function sectionOf<Row>(table: Table<Row>, all: Row[], { columns }: Room): Section {
+  const fitting = { spare: table.spare, width: columns };
   const render = (rows: number): string[] => {
     const title = rows < all.length ? `${table.title}, the first ${rows} of ${all.length}:` : `${table.title}:`;
-    return rows === 0 ? [] : ['', title, ...narrowed(all.slice(0, rows), table, columns)];
+    return rows === 0 ? [] : ['', title, ...listing(all.slice(0, rows), table.columns, fitting).split('\n')];
   };
   return { count: all.length, render };
 }

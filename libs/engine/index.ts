@@ -10,6 +10,6 @@ export type { Changes, JobChanges } from './state/journal.js';
 export type { KnownJob } from './state/known-job.js';
 export type { ModelFile } from './state/model-files.js';
 export type { AssignmentVersion, KnownNodeView as KnownNode, NodeView as Node } from './state/node.js';
-export { idFrom, retryKey } from './state/reservations.js';
+export { retryKey } from './state/reservations.js';
 export { blankHistory } from './state/store.js';
 export type { Listed } from './views/reservations.js';

@@ -49,6 +49,13 @@ describe('values', () => {
     ]);
   });
 
+  test('a key that starts with x- is ignored, except where any name is allowed', () => {
+    const text =
+      'x-base: &base { weight: 5, x-note: hi }\nenvironments:\n- { id: a, <<: *base, nodes: { labels: { x-zone: b } } }';
+    expect(environments(text)).toMatchObject([{ id: 'a', weight: 5, nodeLabels: { 'x-zone': 'b' } }]);
+    expect(request('x-any: [1]\ngpu: { count: 2, x-why: big }\ntags: { x-team: a }').tags).toEqual({ 'x-team': 'a' });
+  });
+
   test('JSON may have tabs, comment lines, a last comma and $schema', () => {
     expect(request('// mine\n{\n\t"$schema": "request.json",\n\t"gpu": 2,\n}').gpu.count).toBe(2);
   });

@@ -27,6 +27,7 @@ export function checkTree<T, Written>(
   // `$schema` is only there for editors.
   if (isMapping(tree.value)) delete tree.value.$schema;
   const issues = schema.safeParse(tree.value).error?.issues ?? [];
+  for (const issue of issues) dropOwnKeys(tree.value, issue, []);
   for (const issue of issues) coerce(tree.value, issue, []);
   try {
     return { value: validate(schema, tree.value), written: tree.value as Written };
@@ -36,6 +37,15 @@ export function checkTree<T, Written>(
     const message = blank ? `${error.details.path} has no value; give it one, or leave it out` : error.message;
     throw fileError(file, tree.lineOf(error.fieldPath), message, error.details.path);
   }
+}
+
+/** A key that starts with `x-` is the writer's own, for anchors. Among labels or tags it is an ordinary name, and stays. */
+function dropOwnKeys(root: unknown, issue: z.core.$ZodIssue, above: PropertyKey[]): void {
+  const path = [...above, ...issue.path];
+  if (issue.code === 'invalid_union') for (const inner of issue.errors.flat()) dropOwnKeys(root, inner, path);
+  if (issue.code !== 'unrecognized_keys') return;
+  const mapping = valueAt(root, path);
+  for (const key of issue.keys) if (key.startsWith('x-') && isMapping(mapping)) delete mapping[key];
 }
 
 /** Reads `yes` as true, `1.0` as a number and an empty heading as absent, but only where the schema leaves no doubt. */

@@ -22,7 +22,8 @@ const DOCUMENTS: [name: string, title: string, schema: z.ZodType][] = [
 export function jsonSchemas(): Record<string, object> {
   const entries = DOCUMENTS.map(([name, title, schema]): [string, object] => {
     const { $schema, properties, ...rest } = portableSchema(schema, 'draft-7');
-    return [name, { $schema, title, ...rest, properties: { $schema: { type: 'string' }, ...properties } }];
+    const withOwn = { properties: { $schema: { type: 'string' }, ...properties }, patternProperties: { '^x-': {} } };
+    return [name, { $schema, title, ...rest, ...withOwn }];
   });
   return Object.fromEntries(entries);
 }

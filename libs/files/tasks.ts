@@ -5,11 +5,9 @@ import {
   MILLI,
   parseDurationMs,
   parseTimeMs,
-  type Quantity,
   type Request,
   type RequestDocument,
   requestDocument,
-  UnitError,
 } from '../model/index.js';
 import { FILE_LIMITS } from './limits.js';
 import { validateRow } from './row.js';
@@ -54,8 +52,8 @@ const COLUMNS: Columns = {
 const isDate = (text: string): boolean => /^\d{4}-\d\d-\d\d/.test(text);
 const amount = field.decimal;
 const thousandths = field.count(MILLI);
-const span = field.parsed(parseSpanMs);
-const moment = field.parsed((value) => (isDate(`${value}`) ? parseTimeMs(`${value}`, 0) : parseSpanMs(value)));
+const span = field.parsed(parseDurationMs);
+const moment = field.parsed((value) => (isDate(`${value}`) ? parseTimeMs(`${value}`, 0) : parseDurationMs(value)));
 
 /** Reads a table of tasks. */
 export function readTasks(file: string): Task[] {
@@ -119,13 +117,4 @@ function readGpu(row: Row): RequestDocument['gpu'] {
   if (asked === 0) return undefined;
   const share = asked < 1 ? asked : each % 1;
   return { count: Math.max(1, asked), ...(share && { share }), ...(vram && { vram }), ...(models[0] && { models }) };
-}
-
-/** A duration, also as a spreadsheet shows one: 1:30:00. */
-function parseSpanMs(value: Quantity): number {
-  const text = String(value);
-  if (/^\d+:\d\d$/.test(text)) {
-    throw new UnitError(`is ambiguous: ${text} may be hours or minutes; write ${text}:00, or a duration such as 1h30m`);
-  }
-  return parseDurationMs(text.replace(/^(\d+):(\d\d):(\d\d(?:\.\d+)?)$/, '$1h$2m$3s'));
 }

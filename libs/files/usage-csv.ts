@@ -10,6 +10,9 @@ export function resourcesOf(rows: UsageRowView[]): string[] {
   return [...new Set([...always, ...BASE_RESOURCES.filter((id) => used.has(id)), ...[...used].sort()])];
 }
 
+/** Sums of binary fractions end in noise, such as 0.30000000000000004. A millionth of an hour is under 4 ms. */
+const rounded = (value = 0): number => Number(value.toFixed(6));
+
 export function usageCsv({ rows }: UsageView, by = Object.keys(rows[0]?.group ?? {})): string {
   const ids = resourcesOf(rows);
   const stepped = rows.some(({ start }) => start);
@@ -17,10 +20,10 @@ export function usageCsv({ rows }: UsageView, by = Object.keys(rows[0]?.group ??
   const hours = ids.map((id) => `${id}${isBytes(id) ? '_gib' : ''}_hours`);
   const records = rows.map((row) => [
     ...by.map((name) => row.group[name]),
-    ...(stepped ? [row.start] : [row.running, ...ids.map((id) => row.inUse[id] ?? 0)]),
-    ...ids.map((id) => row.hours[id] ?? 0),
-    row.cost,
-    row.idleGpuHours,
+    ...(stepped ? [row.start] : [row.running, ...ids.map((id) => rounded(row.inUse[id]))]),
+    ...ids.map((id) => rounded(row.hours[id])),
+    rounded(row.cost),
+    rounded(row.idleGpuHours),
   ]);
   return writeCsv([[...by, ...now, ...hours, 'cost', 'idle_gpu_hours'], ...records]);
 }

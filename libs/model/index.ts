@@ -67,3 +67,4 @@ export * from './wire/codecs.js';
 export * from './wire/envelopes.js';
 export * from './wire/format.js';
 export * from './wire/vocabulary.js';
+export { counterIn, idFrom, idsShortenedTo, isJobId, isPlainReservationId, jobIdFrom } from './values/ids.js';

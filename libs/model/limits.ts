@@ -1,4 +1,4 @@
-/** These are the bounds on input. The docs state them for users. */
+/** These are the bounds on input. The page of each subject in docs/ states its own for users. */
 export const LIMITS = {
   payloadBytes: 512 * 1024,
   requestBytes: 192 * 1024,

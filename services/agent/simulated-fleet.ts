@@ -18,6 +18,7 @@ import type { Log } from '../../libs/runtime/log.js';
 import { SimulatedUse } from './measure/simulated-use.js';
 import { Link } from './protocol/link.js';
 import { type AgentNode, Session } from './protocol/session.js';
+import { SimulatedCommands } from './simulated-commands.js';
 import { describeNode } from './spec/describe-node.js';
 import { openStateDir } from './state/files.js';
 import { readFleetState, writeFleetState } from './state/fleet-state.js';
@@ -29,6 +30,8 @@ export interface FleetOptions {
   stateDir?: string;
   /** The nodes make up what their holders use. Otherwise they report no readings at all. */
   simulateUse?: boolean;
+  /** The nodes whose config has `allowExec` act out their commands. Otherwise no node takes any. */
+  simulateCommands?: boolean;
   /** While this gives false, the holders' use is made up as always but left out of the heartbeats. */
   sendsUse?: () => boolean;
   log: Log;
@@ -48,11 +51,12 @@ export interface SimulatedFleet {
 const SAVE_EVERY_MS = 10_000;
 const NO_ASSIGNMENT = new Uint8Array();
 
-/** Runs nothing, so of an assignment it reads only the version, unless it makes up its holders' use. */
+/** Runs nothing, so of an assignment it reads only the version, unless it makes up use or acts out commands. */
 class SimulatedNode implements AgentNode {
   assignmentVersion: number;
   changed = false;
   madeUp?: SimulatedUse;
+  commands?: SimulatedCommands;
   sendsUse = (): boolean => true;
 
   constructor(
@@ -85,6 +89,7 @@ class SimulatedNode implements AgentNode {
     this.assignmentBytes = bytes;
     this.assignmentVersion = version;
     this.changed = true;
+    this.commands?.follow(bytes);
   }
 
   logs(): Promise<LogPage> {
@@ -97,10 +102,11 @@ export async function startSimulatedFleet({
   nodes: configs,
   stateDir,
   simulateUse,
+  simulateCommands = false,
   sendsUse,
   log,
 }: FleetOptions): Promise<SimulatedFleet> {
-  const specs = configs.map(simulatedSpec);
+  const specs = configs.map((config, row) => simulatedSpec(config, row, simulateCommands));
   const nodeIds = stableIds(bus.principal, specs);
   const dir = stateDir === undefined ? undefined : openStateDir(stateDir, bus.cluster, 'fleet.lock');
   try {
@@ -112,12 +118,10 @@ export async function startSimulatedFleet({
     if (simulateUse) for (const node of nodes) node.madeUp = new SimulatedUse(node, bus.clock);
     if (sendsUse) for (const node of nodes) node.sendsUse = sendsUse;
     const stopSaving = file ? await keepSaved(file, bootCount, nodes, log) : undefined;
-    const link = new Link(
-      bus,
-      nodes.map((node) => new Session(bus, node)),
-      log,
-    );
+    const sessions = nodes.map((node) => sessionOf(node, bus));
+    const link = new Link(bus, sessions, log);
     const stop = async (): Promise<void> => {
+      for (const node of nodes) node.commands?.stop();
       link.stop();
       await stopSaving?.();
       dir?.unlock();
@@ -129,10 +133,18 @@ export async function startSimulatedFleet({
   }
 }
 
-function simulatedSpec(config: NodeConfig, row: number): NodeSpec {
+function sessionOf(node: SimulatedNode, bus: Bus): Session {
+  const session = new Session(bus, node);
+  if (node.spec.allowExec) node.commands = new SimulatedCommands(node.id, (report) => session.report(report));
+  node.commands?.follow(node.assignmentBytes);
+  return session;
+}
+
+function simulatedSpec(config: NodeConfig, row: number, simulateCommands: boolean): NodeSpec {
   const name = config.name ?? `simulated-${row + 1}`;
   const labels = { ...config.labels, [SIMULATED_LABEL]: 'true' };
-  return describeNode({ ...config, name, labels, allowExec: false }, undefined, name).spec;
+  const allowExec = simulateCommands && config.allowExec;
+  return describeNode({ ...config, name, labels, allowExec }, undefined, name).spec;
 }
 
 function stableIds(principal: string, specs: NodeSpec[]): string[] {

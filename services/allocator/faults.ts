@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Counter } from 'prom-client';
 import type { Clock } from '../../libs/clock/index.js';
-import { EngineFault, idFrom } from '../../libs/engine/index.js';
-import { failure, type Failure } from '../../libs/model/index.js';
+import { EngineFault } from '../../libs/engine/index.js';
+import { failure, type Failure, idFrom } from '../../libs/model/index.js';
 import {
   clockOf,
   counter,

@@ -53,7 +53,7 @@ export function decideFind(
 ): Found | Failure | (() => Promise<Found | Failure>) {
   const finding = engine.find(actor, lookup);
   if (isFailure(finding)) return finding;
-  const { found, unlessEndedAfterMs } = finding;
+  const { found, unlessEndedAfterMs, asShortId } = finding;
   if (found && unlessEndedAfterMs === undefined) return found;
   return async () => {
     const { id } = lookup;
@@ -63,7 +63,9 @@ export function decideFind(
     const reservation = await namedInHistory(store, id, actor.name, unlessEndedAfterMs ?? 0);
     if (reservation && isNewer(reservation, found?.job ?? '')) return { reservation };
     return (
-      found ?? failure('not_found', `There is no job or reservation ${id}, and ${actor.name} has none of that name.`)
+      found ??
+      asShortId ??
+      failure('not_found', `There is no job or reservation ${id}, and ${actor.name} has none of that name.`)
     );
   };
 }

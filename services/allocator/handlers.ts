@@ -101,6 +101,7 @@ export function handlersFor(parts: Parts): Handlers {
     input: { recall, decide: (input, actor) => recovery.refusalForId(input.id) ?? decideInput(parts, input, actor) },
     find: { recall, decide: (lookup, actor) => recovery.refusalForId(lookup.id) ?? decideFind(parts, lookup, actor) },
     show: { recall, decide: ({ id }, _, nowMs) => recovery.refusalForId(id) ?? engine.show(id, nowMs) },
+    command: { recall, decide: ({ id }, actor) => recovery.refusalForId(id) ?? engine.commandOf(actor, id) },
     logs: {
       recall,
       decide: (query, actor) => decideLogs(parts, query, actor),
@@ -166,6 +167,7 @@ export function handlersFor(parts: Parts): Handlers {
     whoami: { decide: (_, actor) => withoutSecret(actor) },
     principals: { decide: ({ cursor, limit }) => takePage(principals.list(cursor), limit, codecs.Principal) },
     'add-principal': { decide: (principal, _, nowMs) => principals.add(principal, nowMs) },
+    'update-principal': { decide: (rights, _, nowMs) => principals.update(rights, nowMs) },
     'remove-principal': { decide: ({ id }, _, nowMs) => principals.remove(id, nowMs) },
 
     // The books are summed after the commit, when the engine holds exactly what the events up to `seq` tell of.

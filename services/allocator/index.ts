@@ -23,6 +23,7 @@ import { Standby } from './standby.js';
 
 const NODE_POLL_MS = 1000;
 const RESTATE_POLL_MS = 1000;
+const EXPIRY_POLL_MS = 1000;
 const PRESSURE_POLL_MS = 500;
 
 export interface AllocatorContext extends ServiceContext {
@@ -74,6 +75,15 @@ function followNodes(term: Term, engine: Engine, batcher: Batcher, agents: Agent
   look();
 }
 
+function revokeExpiredTokens(term: Term, principals: Principals, batcher: Batcher): void {
+  term.repeat(EXPIRY_POLL_MS, async () => {
+    if (principals.expired(term.steadyClock.nowMs()).length === 0) return;
+    await batcher.run((nowMs) => {
+      for (const name of principals.expired(nowMs)) principals.remove(name, nowMs);
+    });
+  })();
+}
+
 async function startTerm(term: Term, context: AllocatorContext, memory: Memory): Promise<void> {
   const { faults } = memory;
   const door = new Door(term);
@@ -112,6 +122,7 @@ async function startTerm(term: Term, context: AllocatorContext, memory: Memory):
   term.beforeStop(() => batcher.finish());
   keepTime(term, engine, batcher, committer);
   planEstimates(term, engine, faults);
+  revokeExpiredTokens(term, principals, batcher);
   term.repeat(RESTATE_POLL_MS, async () => {
     if (committer.hasJobsToRestate) await batcher.run(() => undefined);
     return committer.hasJobsToRestate;

@@ -1,5 +1,5 @@
-import { blankHistory, type Engine, idFrom, type Loss } from '../../libs/engine/index.js';
-import type { AwaitedNode, ClusterConfig } from '../../libs/model/index.js';
+import { blankHistory, type Engine, type Loss } from '../../libs/engine/index.js';
+import { type AwaitedNode, type ClusterConfig, idFrom } from '../../libs/model/index.js';
 import { Pace, type Term } from '../../libs/runtime/index.js';
 import {
   loadAllocatorMeta,

@@ -1,4 +1,4 @@
-import type { Event, Member } from '../../libs/model/index.js';
+import { counterIn, type Event, type Member } from '../../libs/model/index.js';
 
 const PRESENT: readonly string[] = ['node.joined', 'node.updated', 'node.online', 'node.unreachable'];
 const ABSENT: readonly string[] = ['node.offline', 'node.removed'];
@@ -15,7 +15,7 @@ export class StreamedNodes {
   counter = 0;
 
   fold({ type, node, reservation, job }: Event): void {
-    if (job) this.counter = Math.max(this.counter, parseInt(job.id.slice(1), 36) || 0);
+    if (job) this.counter = Math.max(this.counter, counterIn(job.id));
     if (node && PRESENT.includes(type)) this.#notePresent(node.id, node.name);
     if (node && ABSENT.includes(type)) {
       this.present.delete(node.id);
@@ -23,7 +23,7 @@ export class StreamedNodes {
     }
     if (!reservation) return;
     const { fencingToken, members } = reservation;
-    this.counter = Math.max(this.counter, fencingToken, parseInt(reservation.id.slice(1), 36) || 0);
+    this.counter = Math.max(this.counter, fencingToken, counterIn(reservation.id));
     for (const { node: id, nodeName, stopped } of members) {
       // A gang that one agent has brought back says nothing of what else its other nodes were sent.
       this.lastTokens.set(id, Math.max(stopped ? 0 : fencingToken, this.lastTokens.get(id) ?? 0));

@@ -1,6 +1,6 @@
 import bcrypt from 'bcryptjs';
 import { proveToken, type TokenServer } from '../../libs/bus/index.js';
-import { ADMIN, BerthError, mayActAs, parseToken, type Principal } from '../../libs/model/index.js';
+import { ADMIN, BerthError, hasExpired, mayActAs, parseToken, type Principal } from '../../libs/model/index.js';
 import { Turns } from '../../libs/runtime/turns.js';
 import type { Directory } from './directory.js';
 
@@ -31,6 +31,8 @@ export class Callers {
   /** `address` is where the caller connects from. */
   async identify(token: string, address: string): Promise<Principal> {
     const principal = this.#known(token) ?? (await this.#checks.take(address, () => this.#check(token)));
+    // The allocator revokes a token that has expired, but it may be down.
+    if (hasExpired(principal, Date.now())) throw wrongToken();
     if (mayActAs(principal, 'client')) return principal;
     const problem = `Using a deployment needs the client role, and ${principal.name} has the ${principal.role} role.`;
     throw new BerthError('forbidden', problem);

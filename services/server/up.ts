@@ -77,7 +77,7 @@ export async function up(config: Config, options: UpOptions): Promise<void> {
     const proxyUrl = await runProxy({ access, network, privateNats, lastPort: home.lastRun()?.ports.proxy }, shared);
     const stateDir = path.join(home.home, 'agent');
     const plans: AgentPlan[] = options.agent ? [{ machine: config.node, stateDir }] : [];
-    if (demo) plans.push({ simulated: demo.fleet(), simulateUse: true, stateDir });
+    if (demo) plans.push({ simulated: demo.fleet(), simulateUse: true, simulateCommands: true, stateDir });
     const local = await startLocalNodes(plans, access, shared);
 
     /** This rejects if a step fails, and otherwise never settles. */

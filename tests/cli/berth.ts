@@ -2,9 +2,10 @@ import { startCli } from '../agent/support/cli.js';
 
 const words = (line) => (Array.isArray(line) ? line : line.split(' ').filter(Boolean));
 
-/** The built CLI with these variables. A command line is split at spaces, and further arguments are not. */
+/** The built CLI with these variables. A command line is split at spaces, and further arguments are not.
+ * Its terminal is so wide that no table is fitted, unless `env` has COLUMNS. */
 export function cliWith(env) {
-  const start = (line, ...more) => startCli([...words(line), ...more], env);
+  const start = (line, ...more) => startCli([...words(line), ...more], { COLUMNS: '10000', ...env });
   const run = (line, ...more) => start(line, ...more).done;
   /** The exit code, and all of stdout as one JSON value. */
   const json = async (line, ...more) => {

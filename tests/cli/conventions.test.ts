@@ -106,12 +106,11 @@ test("every command's help has examples and --json", async () => {
 
 test('each name loads the one module that has its command, and --help lists them all', async () => {
   const namesIn = async (args) => (await buildProgram(args, COMMANDS)).commands.map((command) => command.name());
-  for (const [names] of COMMANDS) for (const name of names) expect(await namesIn([name])).toEqual(names);
-  const listed = (await alone().text('--help'))
-    .split('Commands:')[1]
-    .split('\n\n')[0]
-    .match(/(?<=^ {2})[a-z-]+/gm);
-  expect(listed).toEqual([...COMMANDS.flatMap(([names]) => names), 'help']);
+  for (const [names] of COMMANDS.filter(([[first]]) => first !== 'completion'))
+    for (const name of names) expect(await namesIn([name])).toEqual(names);
+  const listed = (await alone().text('--help')).split('Examples:')[0].match(/(?<=^ {2})[a-z][a-z-]*/gm);
+  expect(listed.slice(0, 2)).toEqual(['run', 'submit']);
+  expect(listed.toSorted()).toEqual(COMMANDS.flatMap(([names]) => names).toSorted());
 });
 
 test('an import replaces a file that was edited only with --force', async () => {

@@ -59,6 +59,6 @@ export function withoutVarying(value: unknown, varies = false): unknown {
     const fields = Object.entries(value);
     return Object.fromEntries(fields.map(([key, field]) => [key, withoutVarying(field, varies || VARYING.test(key))]));
   }
-  const isReservationId = typeof value === 'string' && /^r[a-z0-9]{10}$/.test(value);
+  const isReservationId = typeof value === 'string' && /^r[a-z0-9]{10}([a-z]{3})?$/.test(value);
   return varies || isReservationId ? expect.any(value.constructor) : value;
 }

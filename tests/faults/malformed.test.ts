@@ -83,6 +83,7 @@ function targetsOf({ subjects }, node: string, id: string): Target[] {
     'remove-environment': { id: 'default' },
     'remove-node': { id: node, force: true },
     'remove-principal': { id: 'ci' },
+    'update-principal': { name: 'ci', role: 'viewer' },
     'add-principal': { name: 'new', role: 'client', passwordHash: hash },
     extend: { id, by: '1h' },
     input: { id, offset: 0, data: 'bHM=' },
@@ -96,7 +97,7 @@ function targetsOf({ subjects }, node: string, id: string): Target[] {
     ...Object.fromEntries(
       ['job', 'tasks', 'job-command', 'cancel-job', 'retry-job'].map((verb) => [verb, { id: 'sweep' }]),
     ),
-    ...Object.fromEntries(['release', 'show', 'logs', 'find'].map((verb) => [verb, { id }])),
+    ...Object.fromEntries(['release', 'show', 'command', 'logs', 'find'].map((verb) => [verb, { id }])),
     ...Object.fromEntries(['node', 'approve', 'cordon', 'uncordon', 'drain'].map((verb) => [verb, { id: node }])),
   };
   const verbs = Object.entries(VERBS).map(([verb, { takes }]) => {

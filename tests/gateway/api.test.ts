@@ -36,6 +36,14 @@ afterEach(async () => {
 afterAll(() => up?.stop());
 
 describe('reservations', () => {
+  test('its command reaches only its holder and admins', async () => {
+    const request = { gpu: 99, wait: '1m', command: ['echo', 'a b'] };
+    const path = `/v1/reservations/${(await send('POST /v1/reservations', request)).body.id}`;
+    expect((await get(`${path}/command`)).command).toEqual(['echo', 'a b']);
+    expect(await send(`GET ${path}/command`, undefined, { token: client })).toMatchObject(refusal(403, 'forbidden'));
+    await send(`DELETE ${path}`);
+  });
+
   test('one is granted, reported on, renewed and released', async () => {
     const { status, headers, body } = await send(
       'POST /v1/reservations',

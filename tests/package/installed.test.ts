@@ -68,6 +68,7 @@ async function expectItWorks(putInto) {
   expect(JSON.parse(await run(project, process.execPath, ['program.js'], running.env))).toEqual({
     node: 'here',
     job: 'completed',
+    deployment: 'ready',
     refusal: 'invalid',
   });
 
@@ -75,10 +76,11 @@ async function expectItWorks(putInto) {
   const script = /src="([^"]+\.js)"/.exec(await (await fetch(httpUrl)).text())[1];
   expect((await fetch(new URL(script, httpUrl))).headers.get('content-type')).toContain('javascript');
   expect(await run(project, process.execPath, [cli, '--help'])).toContain('restore');
+  expect(await run(project, process.execPath, [cli, 'systemd', 'up', '--print'])).toContain(cli);
 }
 
 test(
-  'the packed files run berth up, serve the dashboard, and type a program that gets a grant',
+  'the packed files run berth up, serve the dashboard, and type a program that runs a job and a deployment',
   () => expectItWorks(unpack),
   INSTALL_MS,
 );

@@ -82,7 +82,7 @@ test('the demo has a queue, a two-node model and an offloaded one, room for more
   const demo = await up({ home: dir, args: ['--demo'] });
   const berth = await demo.connect();
   const live = await berth.reservations();
-  expect(live.filter(({ state }) => state === 'queued')).not.toEqual([]);
+  expect(live.filter(({ state, booking }) => state === 'queued' && !booking)).not.toEqual([]);
   expect(live.filter(({ members }) => members.length === 2)).toHaveLength(1);
   expect(live.filter(({ model }) => model?.offloadedRam > 0)).toHaveLength(1);
   expect(demo.output.stdout).toContain(`${demo.context.httpUrl}/#token=${demo.context.token}`);

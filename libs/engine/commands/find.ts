@@ -11,6 +11,7 @@ import {
 } from '../../model/index.js';
 import type { State } from '../lifecycle/state.js';
 import type { KnownJob } from '../state/known-job.js';
+import { fullId, fullJobId } from '../views/short-ids.js';
 import { findTask } from './jobs.js';
 
 /** This is what the engine can say of a lookup. */
@@ -18,6 +19,8 @@ export interface Finding {
   found?: Found;
   /** A reservation of that name which ended after this time might be newer, and only the history knows of those. */
   unlessEndedAfterMs?: number;
+  /** If the history knows no such name either, the text is taken for a shortened id, with this outcome. */
+  asShortId?: Found | Failure;
 }
 
 /** Splits JOB:INDEX. */
@@ -50,6 +53,15 @@ function newestReservationNamed({ reservations }: State, principal: string, name
 /** The ids of jobs and of reservations sort by age once their first letters are left out. */
 export const isNewer = (id: string, other: string): boolean => id.slice(1) > other.slice(1);
 
+function findByShortId(state: State, text: string, attempt: number | undefined): Found | Failure | undefined {
+  const task = taskNamedBy(text);
+  const id = task ? fullJobId(state, task.job) : fullId(state, text);
+  if (typeof id !== 'string') return id;
+  const known = state.jobs.all.get(id);
+  if (!known) return { reservation: id };
+  return task ? inTask(known, task.index, attempt) : inJob(known, attempt);
+}
+
 /** Ids come before names, and a whole name before one that is followed by an index. */
 export function find(state: State, actor: Principal, { id: text, attempt }: Lookup): Finding | Failure {
   const { jobs, reservations } = state;
@@ -60,7 +72,7 @@ export function find(state: State, actor: Principal, { id: text, attempt }: Look
   const named = taskNamedBy(text);
   const owner = named && jobs.find(named.job, actor.name);
   const found = known ? inJob(known, attempt) : owner && inTask(owner, named.index, attempt);
-  if (!found) return { unlessEndedAfterMs: 0 };
+  if (!found) return { unlessEndedAfterMs: 0, asShortId: findByShortId(state, text, attempt) };
   if (isFailure(found)) return found;
   const mayBeOutdated = known && known.id !== text && hasEnded(known.job);
   return { found, unlessEndedAfterMs: mayBeOutdated ? known.job.createdMs : undefined };

@@ -1,6 +1,6 @@
 // Estimates come from a plan: a copy of the engine is run forward, with every holder staying for all of its duration and
 // no new request. So the plan knows every rule that the queue goes by, and there is no second scheduler to keep true.
-import { isBilled, isHeldByAgent, type ReservationRecord, type StoredJob } from '../../model/index.js';
+import { idFrom, isBilled, isHeldByAgent, type ReservationRecord, type StoredJob } from '../../model/index.js';
 import { enterStored, rewrite } from '../lifecycle/books.js';
 import { finish } from '../lifecycle/lifecycle.js';
 import { State } from '../lifecycle/state.js';
@@ -9,7 +9,7 @@ import { waitersInOrder } from '../queue/order.js';
 import { allowedDemand } from '../queue/recheck.js';
 import { mayServe } from '../queue/serve.js';
 import type { Packing } from '../settings.js';
-import { idFrom, type LiveReservation, type Waiter } from '../state/reservations.js';
+import { type LiveReservation, type Waiter } from '../state/reservations.js';
 import { Budget } from '../state/work.js';
 import type { Estimate, Plan } from '../waiters/estimates.js';
 import { nextDueMs } from './next-due.js';

@@ -6,6 +6,7 @@ import {
   failure,
   formatTime,
   type Host,
+  idFrom,
   isFailure,
   LIMITS,
   type Member,
@@ -20,7 +21,6 @@ import { publish } from '../lifecycle/lifecycle.js';
 import type { State } from '../lifecycle/state.js';
 import { checkAccess, noSuchEnvironment } from '../place/demand.js';
 import type { Node } from '../state/node.js';
-import { idFrom } from '../state/reservations.js';
 import { findLive } from './holder.js';
 
 function refusalBy(node: Node, principal: string): Failure | undefined {

@@ -1,5 +1,6 @@
 // A holder can show, renew and release its reservation, and report its progress.
 import {
+  type Command,
   type Failure,
   failure,
   isFailure,
@@ -49,6 +50,14 @@ export function show(state: State, id: string, nowMs: number): Reservation | Fai
   if (live) return shown(state, live, nowMs);
   const record = findRecord(state, id);
   return isFailure(record) ? record : record.reservation;
+}
+
+export function commandOf(state: State, actor: Principal, id: string): Command | Failure {
+  const record = ownRecord(state, actor, id);
+  if (isFailure(record)) return record;
+  // An attempt that has ended is stored without its request.
+  const { command } = state.jobs.taskOf(record.reservation)?.known.spec.request ?? record.request;
+  return command ?? failure('not_found', `Reservation ${id} has no command.`);
 }
 
 export function renew(state: State, actor: Principal, renewal: Renewal, nowMs: number): Reservation | Failure {

@@ -20,6 +20,7 @@ import type { State } from '../lifecycle/state.js';
 import type { KnownJob, TaskPlace } from '../state/known-job.js';
 import { listTasks, showJob } from '../views/jobs.js';
 import type { Listing } from '../views/reservations.js';
+import { fullJobId } from '../views/short-ids.js';
 import { serveWaiters } from './after-command.js';
 
 export { listJobs as jobs } from '../views/jobs.js';
@@ -27,11 +28,12 @@ export { listJobs as jobs } from '../views/jobs.js';
 const isHolder = (actor: Principal, { job }: KnownJob): boolean =>
   actor.name === job.principal || actor.role === 'admin';
 
-function findJob({ jobs }: State, actor: Principal, idOrName: string): KnownJob | Failure {
-  return (
-    jobs.find(idOrName, actor.name) ??
-    failure('not_found', `There is no job ${idOrName}, and ${actor.name} has none of that name.`)
-  );
+function findJob(state: State, actor: Principal, idOrName: string): KnownJob | Failure {
+  const known = state.jobs.find(idOrName, actor.name);
+  if (known) return known;
+  const id = fullJobId(state, idOrName);
+  if (typeof id === 'string') return state.jobs.all.get(id)!;
+  return id ?? failure('not_found', `There is no job ${idOrName}, and ${actor.name} has none of that name.`);
 }
 
 export function ownJob(state: State, actor: Principal, idOrName: string): KnownJob | Failure {

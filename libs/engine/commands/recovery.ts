@@ -7,6 +7,7 @@ import {
   type EndReason,
   type Failure,
   failure,
+  idFrom,
   MADE_UP_KEY,
   plural,
   type Reservation,
@@ -16,7 +17,7 @@ import { finish, loseHolders, stop } from '../lifecycle/lifecycle.js';
 import type { State } from '../lifecycle/state.js';
 import { hasCeilings } from '../place/ceilings.js';
 import type { Demand } from '../place/demand.js';
-import { type Holder, idFrom } from '../state/reservations.js';
+import { type Holder } from '../state/reservations.js';
 
 const NAMES_SHOWN = 3;
 const BREACH_LIFE_MS = 24 * 3_600_000;

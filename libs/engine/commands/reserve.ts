@@ -4,6 +4,7 @@ import {
   DEFAULT_ENVIRONMENT,
   type Failure,
   failure,
+  idFrom,
   isFailure,
   type Principal,
   type Request,
@@ -32,7 +33,7 @@ import { explainRefusal } from '../place/refusal.js';
 import { type BlockedInQueue, noteGrant, placeFairly, seekRemedy, teachPacker } from '../queue/admit.js';
 import { mayServe } from '../queue/serve.js';
 import { earmarkNewcomer } from '../queue/starvation.js';
-import { idFrom, retryKey } from '../state/reservations.js';
+import { retryKey } from '../state/reservations.js';
 import { Viewer } from '../views/reservations.js';
 import { thenServeWaiters } from './after-command.js';
 import { startGuest } from './guests.js';

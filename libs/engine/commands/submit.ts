@@ -8,6 +8,7 @@ import {
   hasEnded,
   isFailure,
   type Job,
+  jobIdFrom,
   type JobItems,
   type JobSpec,
   type JobSubmitted,
@@ -22,7 +23,6 @@ import { queueAttempt } from '../jobs/next-attempt.js';
 import type { State } from '../lifecycle/state.js';
 import type { Demand } from '../place/demand.js';
 import { specBytes } from '../state/known-job.js';
-import { jobIdFrom } from '../state/reservations.js';
 import { showJob } from '../views/jobs.js';
 import { serveWaiters } from './after-command.js';
 import { ownJob } from './jobs.js';

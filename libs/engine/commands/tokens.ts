@@ -1,9 +1,9 @@
 // A waiter is held to its principal's token for as long as it waits.
+import { idFrom } from '../../model/index.js';
 import { removeDeployment } from '../deployments/review.js';
 import { closeJob } from '../lifecycle/job-state.js';
 import type { State } from '../lifecycle/state.js';
 import { recheckLanes } from '../queue/recheck.js';
-import { idFrom } from '../state/reservations.js';
 import type { PrincipalFinder } from '../waiters/rechecks.js';
 import { serveWaiters } from './after-command.js';
 
@@ -12,6 +12,13 @@ export function followTokens(state: State, find: PrincipalFinder): void {
   state.rechecks.followTokens(find);
   recheckLanes(state, () => true);
   state.calendar.markAll();
+}
+
+/** Holds a principal's waiters and bookings to the rights that its token has now. */
+export function reviewRights(state: State, principal: string, nowMs: number): void {
+  recheckLanes(state, (lane) => lane.principal === principal);
+  state.calendar.markAll();
+  serveWaiters(state, nowMs);
 }
 
 /** Ends the waiters, bookings, jobs and deployments of a principal whose token is revoked. What else it holds goes on. */

@@ -1,5 +1,5 @@
 // New replicas wait in the queue like any request. One that takes the place of another may have that one's room.
-import { isBilled, isFailure } from '../../model/index.js';
+import { idFrom, isBilled, isFailure } from '../../model/index.js';
 import { ENDLESS_WAIT_MS } from '../jobs/next-attempt.js';
 import { sized } from '../lifecycle/auto-vram.js';
 import { enter } from '../lifecycle/books.js';
@@ -13,7 +13,6 @@ import { claimRoom, placeFairly, startWaiter } from '../queue/admit.js';
 import { allowedDemand } from '../queue/recheck.js';
 import { allowedNodesOf, findSuccession } from '../queue/victims.js';
 import type { Deployment } from '../state/deployments.js';
-import { idFrom } from '../state/reservations.js';
 import type { Replica } from './roster.js';
 
 export function queueReplica(state: State, { stored }: Deployment, nowMs: number): Replica {

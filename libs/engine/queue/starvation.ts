@@ -1,9 +1,10 @@
 // The first earmark can be far off, or wait for a holder that never ends. Large waiters would then starve behind it, and so
 // would its own. They get further earmarks, on other nodes, where work is known to end.
+import { idFrom } from '../../model/index.js';
 import type { State } from '../lifecycle/state.js';
 import type { Demand } from '../place/demand.js';
 import type { KnownNode } from '../state/node.js';
-import { idFrom, type LiveReservation, type Waiter } from '../state/reservations.js';
+import { type LiveReservation, type Waiter } from '../state/reservations.js';
 import type { RoomEarmark } from '../waiters/room-earmark.js';
 import { findEarmark, reviewEarmarks, type RoomSearch } from './earmark.js';
 import { compareTurns, firstTurns, Positions, type Turn } from './order.js';

@@ -77,12 +77,6 @@ export function bookedMembers({ state, members }: Reservation): Member[] {
   return state === 'ended' ? [] : members.filter((member) => !member.stopped);
 }
 
-/** Ids sort by age, and none is used twice, because the counter only rises. */
-export const idFrom = (counter: number): string => `r${counter.toString(36).padStart(10, '0')}`;
-
-/** A job's id is made in the same way. */
-export const jobIdFrom = (counter: number): string => `j${idFrom(counter).slice(1)}`;
-
 /** A principal's name has no space, so the result is unambiguous. */
 export const retryKey = (principal: string, key: string): string => `${principal} ${key}`;
 

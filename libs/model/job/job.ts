@@ -2,11 +2,6 @@
 import type { Job, TaskCounts } from '../generated/proto.js';
 import type { JobState } from '../wire/vocabulary.js';
 
-export const isJobId = (text: string): boolean => /^j[0-9a-z]{10}$/.test(text);
-
-/** Says whether this is the id of a reservation that was asked for by itself, and is no attempt of a job. */
-export const isPlainReservationId = (text: string): boolean => /^r[0-9a-z]{10}$/.test(text);
-
 /**
  * An attempt's id follows from its job, its task and its number. So no attempt can be made twice, whatever the store has
  * lost. The queue goes by id, and so every attempt also has the age of its job. `digits` keeps the tasks in order.

@@ -29,6 +29,9 @@ const INCLUDED_ROLES: Record<Role, readonly Role[]> = {
 
 export const mayActAs = (principal: Principal, role: Role): boolean => INCLUDED_ROLES[principal.role].includes(role);
 
+export const hasExpired = ({ expiresMs = Infinity }: Pick<Principal, 'expiresMs'>, nowMs: number): boolean =>
+  expiresMs <= nowMs;
+
 /** A token is `<cluster>.<principal>.<secret>`. On NATS it is the password of the user `<cluster>.<principal>`. */
 export function parseToken(token: string): { cluster: string; principal: string } {
   const [cluster = '', principal = '', secret, ...rest] = token.split('.');

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { filter, id, message, option, page, paging, position, reference, waitMs } from '../api/inputs.js';
 import { gives, pageOf, verb } from '../api/verb.js';
+import { commandView, presentCommand } from '../job/view.js';
 import { LIMITS } from '../limits.js';
 import { requestDocument, requestSchema, ttlMs } from '../request/fields.js';
 import * as field from '../schema/fields.js';
@@ -99,6 +100,11 @@ export const RESERVATION_VERBS = {
   show: verb('allocator', 'viewer', reference, reservation, {
     summary: 'Get a reservation, perhaps after waiting for it',
     route: 'GET /v1/reservations/:id',
+  }),
+  command: verb('allocator', 'client', reference, gives(codecs.Command, commandView, presentCommand), {
+    summary: "Get a reservation's command, folder and variables, as its holder or an admin",
+    route: 'GET /v1/reservations/:id/command',
+    onlyReads: true,
   }),
   reservations: verb('allocator', 'viewer', reservationQuery, reservationPage, {
     summary: 'List live reservations, oldest first',

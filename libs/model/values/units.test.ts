@@ -156,3 +156,12 @@ test('thousandths that are written as a decimal read back the same', () => {
   const roundTrips = (milli) => units.parseCpuMilli(milli / 1000) === milli;
   fc.assert(fc.property(fc.integer({ min: 0, max: 1e9 }), roundTrips), { seed: 1, numRuns: 2000 });
 });
+
+test.each([
+  ['1:30:00', 5400],
+  ['2-00:00:30', 172_830],
+  ['30min', 1800],
+  ['1 hour 30 mins', 5400],
+  ['2days', 172_800],
+  ['45sec', 45],
+])('%s is a duration of %d seconds', (text, seconds) => expect(units.parseDurationMs(text)).toBe(seconds * 1000));

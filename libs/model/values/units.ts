@@ -10,6 +10,9 @@ const NUMBER_AND_UNIT = /^\+?(\d+\.?\d*(?:e[+-]?\d+)?|\.\d+)\s*([a-z]*)$/i;
 const SIZE_UNIT = /^([kmgtp])(i?)b?$/;
 const DURATION_UNITS_MS = { w: 604_800_000, d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 const DURATION_PART = /(\d+\.?\d*)\s*(ms|[wdhms])\s*/gy;
+const SPELT_OUT_UNIT = /(?<![a-z])(weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?)(?![a-z])/g;
+/** This matches 1:30:00, and 2-12:00:00 with days in front, as Slurm writes it. */
+const CLOCK_DURATION = /^(?:(\d+)-)?(\d+):(\d\d):(\d\d(?:\.\d+)?)$/;
 
 const quote = (value: Quantity): string =>
   typeof value === 'string' ? JSON.stringify(value.slice(0, 40)) : `${value}`;
@@ -41,7 +44,8 @@ function sizeFactor(unit: string, value: Quantity): number {
 export function parseBytes(value: Quantity): number {
   const [amount, unit] = split(value, 'a size such as 16GiB');
   if (unit === '' && amount > 0 && amount < MIB) {
-    throw new UnitError(`has no unit, so it means ${amount} bytes; did you mean ${amount}GiB?`);
+    const likely = amount < 1024 ? 'GiB' : 'MiB';
+    throw new UnitError(`has no unit, so it means ${amount} bytes; did you mean ${amount}${likely}?`);
   }
   return atMost(Math.round(amount * sizeFactor(unit, value)), LIMITS.bytes, value);
 }
@@ -68,9 +72,19 @@ export function parseAmount(id: string, value: Quantity): number {
   return roundUp(atMost(amount * sizeFactor(unit, value), LIMITS.units, value) * scaleOf(id));
 }
 
+/** Rewrites `1:30:00` and `30 min` with units of one letter. */
+function withShortUnits(text: string): string {
+  const [, days = '0', hours, minutes, seconds] = CLOCK_DURATION.exec(text) ?? [];
+  if (hours) return `${days}d${hours}h${minutes}m${seconds}s`;
+  const [, first, second] = /^(\d+):(\d\d)$/.exec(text) ?? [];
+  if (first)
+    throw new UnitError(`is ambiguous: ${text} may be hours or minutes; write ${text}:00, or ${first}m${second}s`);
+  return text.replace(SPELT_OUT_UNIT, (unit) => unit.charAt(0));
+}
+
 export function parseDurationMs(value: Quantity): number {
   const example = 'a duration such as 90s, 1h30m or 2d';
-  const text = String(value).trim().toLowerCase();
+  const text = withShortUnits(String(value).trim().toLowerCase());
   const parts = text.length <= LIMITS.wordChars ? [...text.matchAll(DURATION_PART)] : [];
   if (parts.length > 0 && parts.map(([part]) => part).join('') === text) {
     const unitMs = (unit = ''): number => DURATION_UNITS_MS[unit as keyof typeof DURATION_UNITS_MS];

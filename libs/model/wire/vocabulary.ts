@@ -153,6 +153,7 @@ interface WordsByField {
   'OverusePolicy.action': (typeof OVERUSE_ACTIONS)[number];
   'PhaseReport.phase': Phase;
   'Principal.role': Role;
+  'Rights.role': Role;
   'Replica.phase': Phase | 'unreachable';
   'Replica.state': ReservationState;
   'Request.strategy': Strategy;

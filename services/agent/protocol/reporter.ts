@@ -60,7 +60,8 @@ export class Reporter {
     return this.tell(reportOfEnd(id, outcome), () => true);
   }
 
-  private async tell(report: CommandReport, stillMatters: () => boolean): Promise<boolean> {
+  /** Resolves with false if the report ceased to matter before Berth answered. */
+  async tell(report: CommandReport, stillMatters: () => boolean): Promise<boolean> {
     while (!this.stopping.aborted && stillMatters()) {
       try {
         await this.send(report);

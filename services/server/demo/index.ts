@@ -7,17 +7,21 @@ import type { Access } from '../connections.js';
 import type { Shared } from '../parts/shared.js';
 import { hashPassword, newToken } from '../tokens/nats-users.js';
 import { ENVIRONMENTS } from './fleet.js';
-import { type Team, TEAMS, WORKLOADS } from './workloads.js';
+import { deploymentOf, SWEEP, type Team, TEAMS, WORKLOADS } from './workloads.js';
 
 export { fleet } from './fleet.js';
 
 const ROUND_MS = 3000;
+const VERSION_MS = 90_000;
 
 /** Keeps the workloads going, and gives the first reservations. */
 export async function start(admin: Berth, access: Access, { log, teardown }: Shared): Promise<ReservationView[]> {
   await setUp(admin);
   const teams = new Map<Team, Berth>();
   for (const team of TEAMS) teams.set(team, teardown.keep(new Berth(await actAs(team, access))));
+
+  const lab = teams.get('lab')!;
+  const startedMs = Date.now();
 
   const round = async (): Promise<void> => {
     const live = new Set((await admin.reservations()).map(({ principal, name }) => `${principal}/${name}`));
@@ -26,6 +30,9 @@ export async function start(admin: Berth, access: Access, { log, teardown }: Sha
       // The user may have taken or cordoned what a workload needs.
       await teams.get(team)!.submit(request).catch(ignore);
     }
+    if ((await admin.jobs.list({ principal: 'lab' })).length === 0) await lab.jobs.submit(SWEEP).catch(ignore);
+    const version = 1 + Math.floor((Date.now() - startedMs) / VERSION_MS);
+    await lab.call('deploy', deploymentOf(version)).catch(ignore);
   };
   const ignore = (error: unknown): void =>
     log.debug({ problem: messageOf(error) }, 'A request of the demo was refused');
@@ -41,14 +48,15 @@ export async function start(admin: Berth, access: Access, { log, teardown }: Sha
   return (await admin.reservations()).slice(0, 2 * WORKLOADS.length);
 }
 
-/** This acts only on the first start, so that what the user changes stays changed. */
+/** This acts only while a team has no token, as at the first start, so that what the user changes stays changed. */
 async function setUp(admin: Berth): Promise<void> {
   const known = (await admin.call('principals', {})).items.map(({ name }) => name);
-  if (TEAMS.some((team) => known.includes(team))) return;
+  const missing = TEAMS.filter((team) => !known.includes(team));
+  if (missing.length === 0) return;
   await admin.call('apply', { environments: ENVIRONMENTS });
-  for (const name of TEAMS) {
+  for (const name of missing) {
     const passwordHash = hashPassword(newToken(admin.cluster, name));
-    await admin.call('add-principal', { name, role: 'client', passwordHash });
+    await admin.call('add-principal', { name, role: 'client', exec: name === 'lab', passwordHash });
   }
 }
 

@@ -1,6 +1,6 @@
-import type { RequestDocument } from '../../../libs/model/index.js';
+import type { DocumentOf, JobDocument, RequestDocument } from '../../../libs/model/index.js';
 
-export const TEAMS = ['training', 'inference', 'ci'] as const;
+export const TEAMS = ['training', 'inference', 'ci', 'lab'] as const;
 export type Team = (typeof TEAMS)[number];
 
 /** The demo keeps one reservation of each alive: when it ends, another is asked for. */
@@ -60,6 +60,42 @@ export const WORKLOADS: Workload[] = [
   training('evaluate', 1, '15s'),
   slice('embed', '6GiB', '20s'),
   slice('rerank', '10GiB', '35s', 'overuse'),
+  {
+    team: 'training',
+    request: {
+      name: 'paper-deadline',
+      environment: 'research',
+      tags: tags('search'),
+      gpu: { count: 4, models: ['H100'] },
+      start: '+20h',
+      duration: '12h',
+    },
+  },
   batch('build', 16, '12s'),
   batch('etl', 32, '45s'),
 ];
+
+/** The lab submits this job again whenever it has ended. */
+export const SWEEP: JobDocument = {
+  name: 'lr-sweep',
+  environment: 'sweeps',
+  tags: tags('search'),
+  gpu: { vram: '10GiB' },
+  array: '0-199',
+  maxParallel: 4,
+  command: ['sleep', '6'],
+};
+
+/** The lab deploys one version after another, so there is often a rolling change to watch. */
+export const deploymentOf = (version: number): DocumentOf<'deploy'> => ({
+  deployments: [
+    {
+      name: 'summarize',
+      environment: 'serving',
+      tags: tags('chat'),
+      replicas: 2,
+      gpu: { vram: '10GiB' },
+      command: ['serve', '--version', String(version)],
+    },
+  ],
+});

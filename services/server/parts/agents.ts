@@ -14,7 +14,7 @@ const ADMISSION_MS = 30_000;
 
 export type AgentPlan = { stateDir: string } & (
   | { machine: NodeConfig }
-  | { simulated: NodeConfig[]; simulateUse?: boolean }
+  | { simulated: NodeConfig[]; simulateUse?: boolean; simulateCommands?: boolean }
 );
 
 export interface Joined {
@@ -30,8 +30,7 @@ export interface AgentsAloneOptions extends Control {
 async function startAgents(plan: AgentPlan, bus: Bus, log: Log): Promise<Agents> {
   const { startAgent, startSimulatedFleet } = await import('../../agent/index.js');
   const { stateDir } = plan;
-  if ('simulated' in plan)
-    return startSimulatedFleet({ bus, nodes: plan.simulated, simulateUse: plan.simulateUse, stateDir, log });
+  if ('simulated' in plan) return startSimulatedFleet({ ...plan, nodes: plan.simulated, bus, log });
   const agent = await startAgent({ bus, config: plan.machine, stateDir, log });
   process.on('SIGUSR2', () => void agent.refresh());
   return { ...agent, nodeIds: [agent.nodeId] };

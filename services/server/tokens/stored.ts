@@ -33,12 +33,26 @@ async function withBus<T>(options: ConnectOptions, work: (berth: Berth, bus: Bus
   return work(new Berth(bus, options.retryMs), bus).finally(() => bus.close());
 }
 
-export async function createToken(wanted: TokenRequest, options: ConnectOptions, note: Note): Promise<CreatedToken> {
-  const { name, role, environments, exec, maxReservations, requestsPerSecond } = wanted;
-  const checked = validate(creation, { name, maxReservations, requestsPerSecond });
+function checkRole({ role, environments = [], exec }: Partial<TokenRequest>): void {
   if (role !== 'client' && (environments.length > 0 || (exec && role !== 'admin'))) {
     throw new BerthError('invalid', `--env and --exec are for the role client, not ${role}.`);
   }
+}
+
+export async function allTokens(berth: Berth): Promise<PrincipalView[]> {
+  let page = await berth.call('principals', {});
+  const all = [...page.items];
+  while (page.next !== null) {
+    page = await berth.call('principals', { cursor: page.next });
+    all.push(...page.items);
+  }
+  return all;
+}
+
+export async function createToken(wanted: TokenRequest, options: ConnectOptions, note: Note): Promise<CreatedToken> {
+  const { name, role, environments, exec, maxReservations, requestsPerSecond } = wanted;
+  const checked = validate(creation, { name, maxReservations, requestsPerSecond });
+  checkRole({ role, environments, exec });
   const { advertised, natsUrl, httpUrl, ca } = resolveConnection(options);
   return withBus(options, async (berth, bus) => {
     const token = newToken(bus.cluster, name);
@@ -52,6 +66,46 @@ export async function createToken(wanted: TokenRequest, options: ConnectOptions,
     const user = { cluster: bus.cluster, principal: name, role: principal.role, passwordHash };
     const join = encodeJoin({ ...(advertised ?? { natsUrl: withoutLogin(natsUrl), httpUrl, ca }), token });
     return { ...principal, token, join, authorization: needsUser ? renderAuthorization([user]) : undefined };
+  });
+}
+
+/** What is left out stays as it is. A limit of 0 is the cluster's, and an `expiresMs` of Infinity is never. */
+export type TokenChange = Partial<Omit<TokenRequest, 'createdMs'>> & { name: string };
+
+const anyLimit = field.count(1e9).optional();
+const changedLimits = fields({ maxReservations: anyLimit, requestsPerSecond: anyLimit });
+
+function rightsAfter(before: PrincipalView, change: TokenChange): DocumentOf<'update-principal'> {
+  const { name, role = before.role, expiresMs = before.expiresAt ? Date.parse(before.expiresAt) : Infinity } = change;
+  checkRole({ ...change, role });
+  const staysClient = role === 'client' && before.role === 'client';
+  return {
+    name,
+    role,
+    environments: change.environments ?? (staysClient ? before.environments : []),
+    exec: change.exec ?? (staysClient && before.exec),
+    maxReservations: change.maxReservations ?? before.maxReservations,
+    requestsPerSecond: change.requestsPerSecond ?? before.requestsPerSecond,
+    expiresMs: expiresMs === Infinity ? undefined : expiresMs,
+  };
+}
+
+export function updateToken(change: TokenChange, options: ConnectOptions, note: Note): Promise<PrincipalView> {
+  const { name, maxReservations, requestsPerSecond } = change;
+  const limits = validate(changedLimits, { maxReservations, requestsPerSecond });
+  return withBus(options, async (berth, bus) => {
+    const before = (await allTokens(berth)).find((token) => token.name === name);
+    if (!before)
+      throw new BerthError(
+        'not_found',
+        `There is no token ${name} that can be changed. \`berth token list\` has them.`,
+      );
+    await warnOfUnknown(berth, change.environments ?? [], note);
+    const after = await berth.call('update-principal', rightsAfter(before, { ...change, ...limits }));
+    const needsOtherUser = after.role !== before.role && name !== bus.principal;
+    if (needsOtherUser && !(await syncUsers(bus)) && bus.checksTokens)
+      note('Its role has changed, so give your NATS server the new output of `berth token authorization`.');
+    return after;
   });
 }
 

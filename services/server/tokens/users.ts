@@ -5,6 +5,7 @@ import {
   ADMIN,
   BUILT_IN_PRINCIPALS,
   type ClusterConfig,
+  hasExpired,
   LOCAL_AGENT,
   messageOf,
   type Principal,
@@ -102,6 +103,9 @@ export class Users {
       const config = await loadConfig(this.store);
       if (config) this.#stored = config;
     }
+    // The allocator revokes a token that has expired, but it may be down.
+    const principals = this.#stored.principals.filter((principal) => !hasExpired(principal, Date.now()));
+    this.#stored = { version: this.#stored.version, principals };
     const admin = this.home.readSecrets()?.tokens.admin ?? this.adminToken;
     this.#secrets.tokens.admin = admin;
     const stored = this.#stored.principals.map(({ name, role, passwordHash }) => `${name} ${role} ${passwordHash}`);

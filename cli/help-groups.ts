@@ -1,0 +1,23 @@
+import type { Command } from 'commander';
+
+/** `--help` lists the commands under these headings, in this order. */
+const GROUPS: Record<string, string[]> = {
+  'Run work:': ['run', 'submit', 'shell', 'jobs', 'tasks', 'logs', 'wait', 'cancel', 'retry'],
+  'See what is going on:': ['nodes', 'ps', 'top', 'queue', 'show', 'explain', 'calendar'],
+  'Hold hardware:': ['reserve', 'renew', 'extend', 'release'],
+  'Serve models:': ['deploy', 'deployments', 'scale', 'undeploy', 'model'],
+  'Set up:': ['up', 'agent', 'doctor', 'systemd', 'login', 'completion'],
+  'Administer:': ['token', 'node', 'apply', 'envs', 'env', 'import', 'backup', 'restore', 'simulate'],
+  'Account for use:': ['usage', 'history', 'events', 'audit', 'rebuild-ledger'],
+  'Run one service alone:': ['allocator', 'registry', 'ledger', 'gateway', 'proxy'],
+};
+const ORDER = Object.values(GROUPS).flat();
+
+/** Groups the commands of `berth` itself. One that has no group is left out, which a test notices. */
+export function groupedCommands(commands: readonly Command[]): Map<string, Command[]> {
+  const inOrder = commands.toSorted((a, b) => ORDER.indexOf(a.name()) - ORDER.indexOf(b.name()));
+  const groups = Object.entries(GROUPS).map(
+    ([heading, names]) => [heading, inOrder.filter((command) => names.includes(command.name()))] as const,
+  );
+  return new Map(groups);
+}
