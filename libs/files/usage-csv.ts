@@ -10,8 +10,8 @@ export function resourcesOf(rows: UsageRowView[]): string[] {
   return [...new Set([...always, ...BASE_RESOURCES.filter((id) => used.has(id)), ...[...used].sort()])];
 }
 
-/** Sums of binary fractions end in noise, such as 0.30000000000000004. A millionth of an hour is under 4 ms. */
-const rounded = (value = 0): number => Number(value.toFixed(6));
+/** Sums of binary fractions end in noise, such as 0.30000000000000004. Ten digits keep the cents of any bill. */
+const rounded = (value = 0): number => (Number.isInteger(value) ? value : Number(value.toPrecision(10)));
 
 export function usageCsv({ rows }: UsageView, by = Object.keys(rows[0]?.group ?? {})): string {
   const ids = resourcesOf(rows);

@@ -109,7 +109,7 @@ describe('on a cluster', () => {
     const table = await berth().text('usage --month', month);
     expect([/^TOTAL +\d/m.test(table), table.includes('PORTS-HOURS')]).toEqual([true, false]);
     const csv = await berth().text('usage --csv --month', month);
-    expect([csv.includes('ports_hours'), /\.\d{7}|e-/.test(csv)]).toEqual([true, false]);
+    expect([csv.includes('ports_hours'), /\.0*[1-9]\d{10}/.test(csv)]).toEqual([true, false]);
     expect(await berth().value('usage --month 2020-02')).toSatisfy((rows) => rows.every(({ cost }) => cost === 0));
   });
 

@@ -8,7 +8,7 @@ const start = useClusters();
 test('nodes lists and filters the fleet, and node show gives one pool', async () => {
   const { berth, admin } = await start([gpuNode('a', 2, { labels: { zone: 'x' } }), gpuNode('b', 0)]);
   await admin.reserve({ gpu: 0.5, resources: { cpu: 4, ram: '8GiB' } });
-  expect(await berth.text('nodes')).toMatch(/^a +online +4\/64 +8GiB\/512GiB +0.5\/2 +A100 +40GiB +- +- +1 /m);
+  expect(await berth.text('nodes')).toMatch(/^a +online +4\/64 +8GiB\/512GiB +0.5\/2 +1 +A100 +40GiB +- +- +1 /m);
   expect(await berth.value('nodes --label zone=x')).toMatchObject([{ name: 'a' }]);
   expect(await berth.text('node show a')).toMatch(/^gpu\d +A100 +ok +80 GiB +40 GiB +50% \(40 GiB\) /m);
   expect(await berth.json('node show c')).toMatchObject({ code: 1, value: { error: { code: 'not_found' } } });
