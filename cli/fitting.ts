@@ -19,9 +19,23 @@ export const GAP = 2;
 export const EMPTY_CELL = '-';
 /** Output that goes to no terminal gets this width. */
 const USUAL_WIDTH = 100;
+/** One cell that is longer than this is cut before a whole column is given up for it. */
+const LONG_CELL = 20;
 const NARROWEST_CUT = 12;
-/** People copy from these columns, so they are never cut. */
-const WHOLE_COLUMNS = ['ID', 'BOOKING', 'REPLICA', 'RESERVATION', 'UUID', 'URL', 'ENDPOINT'];
+/** People copy from these columns, or need their ends, so they are never cut. */
+const WHOLE_COLUMNS = [
+  'ID',
+  'BOOKING',
+  'REPLICA',
+  'RESERVATION',
+  'UUID',
+  'URL',
+  'ENDPOINT',
+  'STARTED',
+  'ENDED',
+  'FROM',
+  'EXPIRES',
+];
 
 let screenWidth = Infinity;
 
@@ -55,16 +69,22 @@ export function fit(
 
   const [below] = excess() > 0 ? named(prose) : [];
   if (below) widths.delete(below);
-  const empty = all.filter(({ cells }) => cells.every((cell) => cell === EMPTY_CELL));
-  for (const column of [...empty, ...spare.flatMap(named)]) if (excess() > 0) widths.delete(column);
-
-  const leastOf = ({ heading }: Column): number =>
-    WHOLE_COLUMNS.includes(heading) ? Infinity : Math.max(NARROWEST_CUT, heading.length);
-  while (excess() > 0) {
-    const [widest] = [...widths].filter(([column, now]) => now > leastOf(column)).sort(([, a], [, b]) => b - a);
-    if (!widest) break;
-    widths.set(widest[0], widest[1] - 1);
-  }
+  const cutDownTo = (least: number): void => {
+    const canLose = ([{ heading }, now]: [Column, number]): boolean =>
+      now > Math.max(least, heading.length) && !WHOLE_COLUMNS.includes(heading);
+    while (excess() > 0) {
+      const [widest] = [...widths].filter(canLose).sort(([, a], [, b]) => b - a);
+      if (!widest) return;
+      widths.set(widest[0], widest[1] - 1);
+    }
+  };
+  const drop = (unwanted: Column[]): void => {
+    for (const column of unwanted) if (excess() > 0) widths.delete(column);
+  };
+  drop(all.filter(({ cells }) => cells.every((cell) => cell === EMPTY_CELL)));
+  cutDownTo(LONG_CELL);
+  drop(spare.flatMap(named));
+  cutDownTo(NARROWEST_CUT);
   const columns = [...widths].map(([{ heading, cells }, most]) => ({
     heading,
     cells: cells.map((cell) => cut(cell, most)),

@@ -69,7 +69,7 @@ export function renderLive(reservations: ReservationView[]): string {
       ...(reservations.some(({ state }) => state === 'queued') && { STARTS: startsIn }),
     },
     {
-      spare: ['RAM USED', 'TASK', 'ENVIRONMENT', 'UTILIZATION', 'VRAM USED', 'STARTS', 'IDLE', 'EXPIRES', 'RESOURCES'],
+      spare: ['RAM USED', 'TASK', 'ENVIRONMENT', 'UTILIZATION', 'VRAM USED', 'STARTS', 'IDLE', 'RESOURCES', 'EXPIRES'],
     },
   );
 }
@@ -104,7 +104,7 @@ export function renderHistory(reservations: ReservationView[]): string {
       ...taskColumn(reservations),
       ...peakColumns(reservations),
     },
-    { spare: ['PEAK RAM', 'IDLE GPU-HOURS', 'TASK', 'ENVIRONMENT', 'PEAK VRAM', 'RESOURCES', 'ENDED'] },
+    { spare: ['PEAK RAM', 'IDLE GPU-HOURS', 'TASK', 'ENVIRONMENT', 'PEAK VRAM', 'RESOURCES', 'STATE', 'NAME'] },
   );
 }
 

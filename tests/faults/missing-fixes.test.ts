@@ -50,7 +50,7 @@ test('without recovery, a key that is sent again after a loss runs again', async
 test('without recovery, a rollback revives a waiter that has run', async () => {
   takeOutRecovery();
   // About one seed in a hundred shows it, so the search begins at one that did.
-  await expectToFind(/ran twice, as a revived waiter/, ['roll Redis back'], 121);
+  await expectToFind(/ran twice, as a revived waiter/, ['roll Redis back'], 261);
 });
 
 test('by the wall clock, a step ends something early', async () => {

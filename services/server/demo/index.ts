@@ -21,7 +21,8 @@ export async function start(admin: Berth, access: Access, { log, teardown }: Sha
   for (const team of TEAMS) teams.set(team, teardown.keep(new Berth(await actAs(team, access))));
 
   const lab = teams.get('lab')!;
-  const startedMs = Date.now();
+  const startedAt = performance.now();
+  let versions = 0;
 
   const round = async (): Promise<void> => {
     const live = new Set((await admin.reservations()).map(({ principal, name }) => `${principal}/${name}`));
@@ -31,8 +32,8 @@ export async function start(admin: Berth, access: Access, { log, teardown }: Sha
       await teams.get(team)!.submit(request).catch(ignore);
     }
     if ((await admin.jobs.list({ principal: 'lab' })).length === 0) await lab.jobs.submit(SWEEP).catch(ignore);
-    const version = 1 + Math.floor((Date.now() - startedMs) / VERSION_MS);
-    await lab.call('deploy', deploymentOf(version)).catch(ignore);
+    if (performance.now() - startedAt >= versions * VERSION_MS)
+      await lab.call('deploy', deploymentOf(++versions)).catch(ignore);
   };
   const ignore = (error: unknown): void =>
     log.debug({ problem: messageOf(error) }, 'A request of the demo was refused');

@@ -19,7 +19,7 @@ const model = (name: string, more: RequestDocument): Workload => ({
 
 const slice = (name: string, vram: string, duration: string, habit?: string): Workload => ({
   team: 'inference',
-  request: { name, environment: 'serving', tags: tags('search', habit), gpu: { vram, models: ['L4'] }, duration },
+  request: { name, environment: 'serving', tags: tags('search', habit), gpu: { vram }, nodes: ['l4-1'], duration },
 });
 
 const training = (name: string, count: number, duration: string): Workload => ({
@@ -53,7 +53,7 @@ export const WORKLOADS: Workload[] = [
     nodes: ['workstation'],
   }),
   // Someone has forgotten this one.
-  model('chat-staging', { gpu: { count: 1, models: ['L4'] }, tags: tags('chat', 'idle') }),
+  model('chat-staging', { gpu: 1, nodes: ['l4-1'], tags: tags('chat', 'idle') }),
   training('finetune', 2, '25s'),
   training('ablation', 2, '40s'),
   training('pretrain', 4, '30s'),
