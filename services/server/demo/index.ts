@@ -25,7 +25,16 @@ export async function start(admin: Berth, access: Access, { log, teardown }: Sha
   let versions = 0;
 
   const round = async (): Promise<void> => {
-    const live = new Set((await admin.reservations()).map(({ principal, name }) => `${principal}/${name}`));
+    const reservations = await admin.reservations();
+    for (const { id, principal, state, phase, hasCommand } of reservations) {
+      const hasJustBegun = state === 'active' && phase === 'scheduled' && !hasCommand;
+      if (hasJustBegun)
+        await teams
+          .get(principal as Team)
+          ?.report(id, { phase: 'running' })
+          .catch(ignore);
+    }
+    const live = new Set(reservations.map(({ principal, name }) => `${principal}/${name}`));
     for (const { team, request } of WORKLOADS) {
       if (live.has(`${team}/${request.name}`)) continue;
       // The user may have taken or cordoned what a workload needs.

@@ -83,7 +83,7 @@ export const SWEEP: JobDocument = {
   gpu: { vram: '10GiB' },
   array: '0-199',
   maxParallel: 4,
-  command: ['sleep', '6'],
+  command: ['sleep', '12'],
 };
 
 /** The lab deploys one version after another, so there is often a rolling change to watch. */

@@ -38,7 +38,7 @@ export function MemberTable({ members, brief = false }: { members: MemberView[];
             <Table.Tr key={member.node}>
               <Table.Td>
                 <Link href={`/${nodePath(member.node)}`}>{member.nodeName}</Link>{' '}
-                {member.main && members.length > 1 && <Badge>Main</Badge>}
+                {member.main && members.length > 1 && <Badge miw="max-content">Main</Badge>}
               </Table.Td>
               <Table.Td>{endpoint(member)}</Table.Td>
               <Table.Td>{gpuIndexes(member) || '–'}</Table.Td>
