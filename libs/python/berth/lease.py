@@ -59,8 +59,8 @@ class Lease:
         """Call it once the work has stopped, also after `lost` is set: that frees the resources at once."""
         self._lose(BerthError("ended", f"Reservation {self.id} was released."))
         if not self._is_released:
-            self._is_released = True
             self.reservation = self._http.call("DELETE", path_of("reservations", self.id))
+            self._is_released = True
         return self.reservation
 
     def __enter__(self) -> Lease:
