@@ -62,6 +62,16 @@ test.each(['records', 'ended'])(
   },
 );
 
+test.each(['records', 'ended'])("a key that the stream did not have comes back from an agent's %s", (list) => {
+  const record = grantOnA({ key: 'k', gpu: 1, command: ['train'] });
+  const rig = afterLoss();
+  const ended = { ...record.reservation, state: 'ended', reason: 'completed' };
+  rig.engine.recallEnded({ reservation: ended, request: codecs.Request.empty() });
+  expect(answerLate(rig, { [list]: [record] })).toEqual([]);
+  expect(rig.engine.reserve(actorNamed(), record.request, rig.nowMs)).toMatchObject({ code: 'ended' });
+  expect(rig.engine.takeChanges().records.get(ended.id).request.key).toBe('k');
+});
+
 test('the audit tells of a quota that was passed, and what came back no longer counts against it', () => {
   const document = { gpu: 1, environment: 'one' };
   const record = grantOnA(document);

@@ -50,6 +50,16 @@ function endRepeatedWaiter(state: State, { reservation, request }: ReservationRe
   finish(state, waiter, { reason: 'lost', cause: 'data_lost', notice }, nowMs);
 }
 
+/** The stream may have told of a reservation's end without its request. Then only the agent still knows its key. */
+function restoreKey({ reservations, journal }: State, { reservation, request }: ReservationRecord): void {
+  const known = reservations.ended.get(reservation.id);
+  if (!known || known.request.key || !request.key || known.reservation.principal !== reservation.principal) return;
+  if (reservations.recordOf(retryKey(reservation.principal, request.key))) return;
+  const whole = { reservation: known.reservation, request };
+  reservations.rememberEnded(whole);
+  journal.storeAgain(whole);
+}
+
 /** If the clock was set back too, the counter has gone back with the store, and a new waiter can have a lost grant's id. */
 function endNamesake(state: State, { reservation, request }: ReservationRecord, nowMs: number): void {
   const waiter = state.reservations.live.get(reservation.id);
@@ -212,6 +222,7 @@ export function takeBack(state: State, node: KnownNode, answer: AgentAnswer, now
   const checked = (record: ReservationRecord): ReservationRecord => {
     endNamesake(state, record, nowMs);
     endRepeatedWaiter(state, record, nowMs);
+    restoreKey(state, record);
     if (!noteIfRepeated(state, record, nowMs)) return record;
     repeated.add(record.reservation.id);
     return { reservation: record.reservation, request: { ...record.request, key: '' } };

@@ -96,6 +96,12 @@ export class Journal {
     this.changes.entered.add(id);
   }
 
+  /** Has a record stored again, of which only the private part has changed. */
+  storeAgain(record: ReservationRecord): void {
+    this.noteEdit();
+    this.changes.records.set(record.reservation.id, record);
+  }
+
   /** Has a record stored, and its event written. */
   addRecord(record: ReservationRecord, type: EventType, nowMs: number): void {
     const { reservation } = record;
