@@ -1,5 +1,5 @@
 // Installs the Python client as a user would, and runs its own tests against a real `berth up`.
-import { execFile, execFileSync } from 'node:child_process';
+import { execFile, execFileSync, spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
@@ -11,6 +11,7 @@ const ROOT = path.resolve(import.meta.dirname, '../..');
 /** `npm run check:python` installs the oldest Python that the client supports. */
 const OLDEST = path.join(ROOT, '.cache/python/bin/python');
 const PYTHON = process.env.BERTH_PYTHON ?? (fs.existsSync(OLDEST) ? OLDEST : 'python3');
+const hasPython = spawnSync(PYTHON, ['--version']).status === 0;
 const TEST_MS = 300_000;
 
 const python = (args, env = {}) =>
@@ -32,7 +33,7 @@ function gitUrl() {
   return `git+file://${copy}#subdirectory=libs/python`;
 }
 
-test(
+test.runIf(hasPython)(
   "the client's tests pass against a real Berth",
   async () => {
     const gpu = { id: 'gpu0', type: 'gpu', vendor: 'nvidia', model: 'A100', memory: '80GiB', index: 0 };
