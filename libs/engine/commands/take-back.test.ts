@@ -72,6 +72,16 @@ test.each(['records', 'ended'])("a key that the stream did not have comes back f
   expect(rig.engine.takeChanges().records.get(ended.id).request.key).toBe('k');
 });
 
+test('a key stays used when its id has been made again and granted to another request', () => {
+  const record = grantOnA({ key: 'old', gpu: 1, command: ['train'] }, 100);
+  const rig = new Rig({ b: { gpus: 1 } }, [one], { counter: 100, settlingMs: 0 });
+  const namesake = rig.reserve({ key: 'new', gpu: 1 });
+  expect(namesake.id).toBe(record.reservation.id);
+  answerLate(rig, { ended: [record] });
+  expect(rig.engine.reserve(actorNamed(), record.request, rig.nowMs)).toMatchObject({ code: 'ended' });
+  expect(rig.show(namesake).state).toBe('active');
+});
+
 test('the audit tells of a quota that was passed, and what came back no longer counts against it', () => {
   const document = { gpu: 1, environment: 'one' };
   const record = grantOnA(document);

@@ -50,12 +50,28 @@ function endRepeatedWaiter(state: State, { reservation, request }: ReservationRe
   finish(state, waiter, { reason: 'lost', cause: 'data_lost', notice }, nowMs);
 }
 
-/** The stream may have told of a reservation's end without its request. Then only the agent still knows its key. */
-function restoreKey({ reservations, journal }: State, { reservation, request }: ReservationRecord): void {
-  const known = reservations.ended.get(reservation.id);
-  if (!known || known.request.key || !request.key || known.reservation.principal !== reservation.principal) return;
+/** Makes an ended record that stands for a request whose own id has gone to another. */
+function standInFor(reservation: Reservation, nowMs: number): Reservation {
+  const notice = `The store lost this reservation, and has given its id ${reservation.id} to another.`;
+  const ending = { state: 'ended', reason: 'lost', cause: 'data_lost', notice, endedMs: nowMs, expiresMs: 0 } as const;
+  return { ...reservation, ...ending, id: `${reservation.id}-lost`, members: allStopped(reservation) };
+}
+
+/**
+ * Keeps a key used that only the agent still knows, although the store has a grant with that id. Either the stream told
+ * of the reservation's end without its request, or the clock went back with the store and the id was made again.
+ */
+function restoreKey(
+  { reservations, journal }: State,
+  { reservation, request }: ReservationRecord,
+  nowMs: number,
+): void {
+  const known = reservations.recordOf(reservation.id);
+  if (!known || known.reservation.state === 'queued' || !request.key) return;
   if (reservations.recordOf(retryKey(reservation.principal, request.key))) return;
-  const whole = { reservation: known.reservation, request };
+  const isSame = !known.request.key && known.reservation.principal === reservation.principal;
+  const lacksOnlyRequest = isSame && known.reservation.state === 'ended';
+  const whole = { reservation: lacksOnlyRequest ? known.reservation : standInFor(reservation, nowMs), request };
   reservations.rememberEnded(whole);
   journal.storeAgain(whole);
 }
@@ -222,7 +238,7 @@ export function takeBack(state: State, node: KnownNode, answer: AgentAnswer, now
   const checked = (record: ReservationRecord): ReservationRecord => {
     endNamesake(state, record, nowMs);
     endRepeatedWaiter(state, record, nowMs);
-    restoreKey(state, record);
+    restoreKey(state, record, nowMs);
     if (!noteIfRepeated(state, record, nowMs)) return record;
     repeated.add(record.reservation.id);
     return { reservation: record.reservation, request: { ...record.request, key: '' } };
