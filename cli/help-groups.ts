@@ -11,13 +11,9 @@ const GROUPS: Record<string, string[]> = {
   'Account for use:': ['usage', 'history', 'events', 'audit', 'rebuild-ledger'],
   'Run one service alone:': ['allocator', 'registry', 'ledger', 'gateway', 'proxy'],
 };
-const ORDER = Object.values(GROUPS).flat();
 
 /** Groups the commands of `berth` itself. One that has no group is left out, which a test notices. */
 export function groupedCommands(commands: readonly Command[]): Map<string, Command[]> {
-  const inOrder = commands.toSorted((a, b) => ORDER.indexOf(a.name()) - ORDER.indexOf(b.name()));
-  const groups = Object.entries(GROUPS).map(
-    ([heading, names]) => [heading, inOrder.filter((command) => names.includes(command.name()))] as const,
-  );
-  return new Map(groups);
+  const named = (name: string): Command[] => commands.filter((command) => command.name() === name);
+  return new Map(Object.entries(GROUPS).map(([heading, names]) => [heading, names.flatMap(named)]));
 }

@@ -52,7 +52,7 @@ const COLUMNS: Columns = {
 const isDate = (text: string): boolean => /^\d{4}-\d\d-\d\d/.test(text);
 const amount = field.decimal;
 const thousandths = field.count(MILLI);
-const span = field.parsed(parseDurationMs);
+const span = field.duration;
 const moment = field.parsed((value) => (isDate(`${value}`) ? parseTimeMs(`${value}`, 0) : parseDurationMs(value)));
 
 /** Reads a table of tasks. */

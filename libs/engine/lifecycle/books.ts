@@ -170,8 +170,10 @@ export function rewrite(state: State, live: LiveReservation, next: Reservation):
   for (const book of books) book(state, live, 1);
   state.timers.set(live, dueMsOf(next));
   if (isBilled(next) && !isBilled(before)) state.shares.note(next, 1, next.startedMs);
-  if (isBilled(before) && !isBilled(next)) state.shares.note(before, -1, next.billedUntilMs);
-  if (isBilled(before) && !isBilled(next)) tellPackerOfEnd(state, before);
+  if (isBilled(before) && !isBilled(next)) {
+    state.shares.note(before, -1, next.billedUntilMs);
+    tellPackerOfEnd(state, before);
+  }
   allowForItsNotice(state, next);
   if (next.job) state.jobs.track(live);
   if (next.deployment) state.deployments.track(live);

@@ -70,7 +70,7 @@ export class Packer {
     for (const freeMilli of room.gpuFreeMilli) freeGpuMilli += freeMilli;
     const fit = FIT_WEIGHT * slackMilli(room, ask, gpus, freeGpuMilli);
     // A guessed mix is good enough to keep CPU work from stranding GPUs, but not to open a large node for.
-    if (this.#history.seen === 0) return gpus.length > 0 ? fit : this.#valuation.nodeLoss(room, ask, gpus) + fit;
+    if (gpus.length > 0 && this.#history.seen === 0) return fit;
     return this.#valuation.nodeLoss(room, ask, gpus) + this.#gathering.cost(room, freeGpuMilli) + fit;
   }
 
